@@ -1,0 +1,7 @@
+"""TS2Vec features for time series, as scikit-learn estimators."""
+
+from skts2vec.data.containers import as_panel
+from skts2vec.transformer import TS2VecTransformer
+
+__version__ = "0.1.0"
+__all__ = ["TS2VecTransformer", "as_panel"]

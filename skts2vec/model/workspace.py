@@ -1,0 +1,47 @@
+"""Memory that is reused from one training step to the next."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+GROWTH = 2
+
+
+class Workspace:
+    """A stack of uninitialised tensors, which stay valid until their `scope` ends.
+
+    Freed activations go back to the operating system, and faulting their pages in again
+    takes a tenth of a step.
+    """
+
+    def __init__(self, like: Tensor) -> None:
+        self._buffer = like.new_empty(0)
+        self._used = 0
+
+    def take(self, *shape: int) -> Tensor:
+        start, size = self._used, math.prod(shape)
+        self._used += -(-size // 16) * 16  # whole cache lines
+        if self._used > self._buffer.numel():
+            # Tensors taken so far keep the old buffer alive. Untouched pages cost nothing.
+            self._buffer = self._allocate(GROWTH * self._used)
+        return self._buffer[start : start + size].view(shape)
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        start = self._used
+        try:
+            yield
+        finally:
+            self._used = start
+
+    def _allocate(self, size: int) -> Tensor:
+        if not self._buffer.is_cpu:
+            return self._buffer.new_empty(size)
+        # NumPy asks for huge pages, which fault 512 times more rarely, but aligns less.
+        memory = torch.from_numpy(np.empty(size + 16, self._buffer.numpy().dtype))
+        return memory[-memory.data_ptr() % 64 // memory.element_size() :][:size]
