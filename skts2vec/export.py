@@ -39,7 +39,9 @@ class _Graph(nn.Module):
 
     def __init__(self, featurizer: Featurizer, pooling: Pooling) -> None:
         super().__init__()
-        self.encoder = Encoder.from_arrays(featurizer.encoder.config, featurizer.encoder.to_arrays())
+        self.encoder = Encoder.from_arrays(
+            featurizer.encoder.config, featurizer.encoder.to_arrays()
+        )
         self.scaling, self.pooling = featurizer.scaling, pooling
 
     def forward(self, X: Tensor) -> Tensor:

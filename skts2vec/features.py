@@ -105,7 +105,9 @@ class Featurizer:
             spans = Spans.whole(panel.sizes)
             if padded:
                 found = survey(panel).observed
-                spans = Spans(spans.series, np.where(found.lengths, found.start, spans.stop), spans.stop)
+                spans = Spans(
+                    spans.series, np.where(found.lengths, found.start, spans.stop), spans.stop
+                )
             timed = self.causal_chunks(panel, spans, (mask_last,))
             chunks = ((series, start, features[:, 0]) for series, start, features in timed)
         else:

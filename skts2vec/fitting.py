@@ -34,7 +34,9 @@ class FitRun:
         self.model, self.columns = model, columns
         device = resolve_device(model.device)
         n_inputs = panel.n_channels * (2 if model.differences else 1)
-        config = EncoderConfig(n_inputs, int(model.hidden_dims), int(model.output_dims), int(model.depth))
+        config = EncoderConfig(
+            n_inputs, int(model.hidden_dims), int(model.output_dims), int(model.depth)
+        )
         if resumed:
             _require_same_model(model, config)
             self.scaling, self.inputs = model.scaling_, model.scaling_.trimmed(panel)
@@ -46,7 +48,9 @@ class FitRun:
             raise ValueError("X has no observed value to train on: everything is NaN or empty.")
 
         batch_size = int(model.batch_size)
-        self.sections = training_sections(Spans.whole(self.inputs.lengths), _max_length(model), batch_size)
+        self.sections = training_sections(
+            Spans.whole(self.inputs.lengths), _max_length(model), batch_size
+        )
         longest = int(self.sections.lengths.max())
         require_room_to_train(config, min(batch_size, len(self.sections)), longest)
         self.n_steps = _n_steps(model, int(self.inputs.lengths.sum()) * panel.n_channels)
@@ -70,7 +74,9 @@ class FitRun:
         task = {"estimator": self.model, "X": X, "y": y, "reconstruction_attributes": self.fitted}
         whole = self.model._init_callback_context(max_subtasks=self.n_steps)
         whole.call_on_fit_task_begin(**task)
-        with trange(self.n_steps, desc="TS2Vec", unit="step", disable=not self.model.verbose) as bar:
+        with trange(
+            self.n_steps, desc="TS2Vec", unit="step", disable=not self.model.verbose
+        ) as bar:
             for _ in bar:
                 step = whole.subcontext(task_name="step").call_on_fit_task_begin(**task)
                 loss = self.trainer.step()

@@ -17,9 +17,9 @@ from skts2vec.model.source import Spans
 class History:
     """The last raw steps of one recording: all that a stream needs to keep."""
 
-    def __init__(self, featurizer: Featurizer) -> None:
+    def __init__(self, featurizer: Featurizer, length: int) -> None:
         featurizer.scaling.require_causal()
-        self.featurizer = featurizer
+        self.featurizer, self.length = featurizer, length
         self.values = np.empty((0, featurizer.n_channels))
         self.last_time: pd.Index | None = None
 
@@ -28,7 +28,7 @@ class History:
         new, times = self._read(points)
         values = np.concatenate([self.values, new])
         result = compute(Panel.of([values]), len(self.values))
-        self.values = values[max(0, len(values) - self.featurizer.history) :].copy()
+        self.values = values[max(0, len(values) - self.length) :].copy()
         if times is not None:
             self.last_time = times[-1:]
         return result
@@ -54,7 +54,9 @@ class History:
         return panel.read(Spans.whole(panel.sizes))[0], panel.rows if dated else None
 
     def _is_row(self, points: pd.Series) -> bool:
-        return len(points) == 1 and column_names(points.to_frame().T) == self.featurizer.channel_names
+        return (
+            len(points) == 1 and column_names(points.to_frame().T) == self.featurizer.channel_names
+        )
 
 
 class FeatureStream:
@@ -64,7 +66,7 @@ class FeatureStream:
     """
 
     def __init__(self, featurizer: Featurizer) -> None:
-        self._history = History(featurizer)
+        self._history = History(featurizer, featurizer.history)
 
     def update(self, points: Any) -> np.ndarray:
         """Give the `(points, output_dims)` rows that one batch over the whole recording would.

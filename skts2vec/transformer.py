@@ -246,7 +246,12 @@ class TS2VecTransformer(
         prefer_skip_nested_validation=False,
     )
     def encode(
-        self, X: Any, *, window: int | str | None = None, causal: bool = False, mask_last: bool = False
+        self,
+        X: Any,
+        *,
+        window: int | str | None = None,
+        causal: bool = False,
+        mask_last: bool = False,
     ) -> np.ndarray | list[np.ndarray]:
         """Give a representation of every timestamp.
 
@@ -323,7 +328,14 @@ class TS2VecTransformer(
         """
         encoder = import_reference(checkpoint)
         config = encoder.config
-        model = cls(config.output_dims, hidden_dims=config.hidden_dims, depth=config.depth, scale=None, differences=False, **params)
+        model = cls(
+            config.output_dims,
+            hidden_dims=config.hidden_dims,
+            depth=config.depth,
+            scale=None,
+            differences=False,
+            **params,
+        )
         model._validate_params()
         fitted = {
             "encoder_": encoder,
@@ -372,7 +384,12 @@ class TS2VecTransformer(
     def _featurizer(self) -> Featurizer:
         check_is_fitted(self)
         return Featurizer(
-            self.encoder_, self.scaling_, self.channel_names_in_, self.layout, int(self.context), self.device
+            self.encoder_,
+            self.scaling_,
+            self.channel_names_in_,
+            self.layout,
+            int(self.context),
+            self.device,
         )
 
     def _pooling(self) -> Pooling:

@@ -97,7 +97,9 @@ def as_panel(
 def _read_column(X: pd.Series, level: str, layout: str) -> Panel:
     if holds_series(X):
         panel = _read_list(X.to_numpy(), "channels_first" if CHANNELS_KEY in X.attrs else layout)
-        return replace(panel, ids=X.index, channel_names=X.attrs.get(CHANNELS_KEY, panel.channel_names))
+        return replace(
+            panel, ids=X.index, channel_names=X.attrs.get(CHANNELS_KEY, panel.channel_names)
+        )
     if level == "series" and not isinstance(X.index, pd.MultiIndex):
         return _read_table(as_numbers(X), level)
     return replace(_read_frame(X.to_frame(), level), channel_names=None, table=None)
@@ -183,7 +185,9 @@ def _require_values(shape: tuple[int, ...]) -> None:
         raise ValueError("This Dask array's size is unknown. Call X.compute_chunk_sizes() first.")
     if 0 in shape:
         what = "sample(s)" if shape[0] == 0 else "feature(s)"
-        raise ValueError(f"Found array with 0 {what} (shape={shape}) while a minimum of 1 is required.")
+        raise ValueError(
+            f"Found array with 0 {what} (shape={shape}) while a minimum of 1 is required."
+        )
 
 
 def _require_plausible(layout: str, n_channels: int, length: int, found: str) -> None:

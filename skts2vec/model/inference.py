@@ -88,7 +88,12 @@ def read_latents(encoder: Encoder, values: np.ndarray) -> Tensor:
 
 
 def _encode(
-    encoder: Encoder, source: Source, pieces: Spans, seen: Spans, mask_last: np.ndarray, workspace: Workspace
+    encoder: Encoder,
+    source: Source,
+    pieces: Spans,
+    seen: Spans,
+    mask_last: np.ndarray,
+    workspace: Workspace,
 ) -> Encoded:
     values = source.read(seen)
     values[seen.lengths[mask_last] - 1, np.flatnonzero(mask_last)] = np.nan

@@ -68,7 +68,9 @@ class Pointwise(nn.Module):
         self.weight = _parameter(n_in, n_out)
         self.bias = _parameter(n_out)
 
-    def forward(self, x: Tensor, residual: Tensor | None = None, out: Tensor | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, residual: Tensor | None = None, out: Tensor | None = None
+    ) -> Tensor:
         if residual is None:
             return torch.addmm(self.bias, x, self.weight, out=out)
         return torch.add(residual, self.bias, out=out).addmm_(x, self.weight)
@@ -122,9 +124,7 @@ class Block(nn.Module):
     def residual(self, h: Tensor, out: Tensor | None = None) -> Tensor:
         return h if self.skip is None else self.skip(h, out=out)
 
-    def inner(
-        self, h: Tensor, taps: list[Tap], valid: Tensor | None, places: Places
-    ) -> Tensor:
+    def inner(self, h: Tensor, taps: list[Tap], valid: Tensor | None, places: Places) -> Tensor:
         activated = _masked(gelu(h, out=places.first), valid)
         return self.conv1.convolve(activated, taps, out=places.middle)
 

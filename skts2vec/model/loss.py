@@ -86,7 +86,11 @@ class HierarchicalLoss:
             weights = temporal[part]
             labels = _by_series(pyramid.labels[part]) if mixed else None
             normalisers = log_normalisers(
-                _by_series(z[part]), _by_series(weights), labels, _by_series(grad[part]), self.workspace
+                _by_series(z[part]),
+                _by_series(weights),
+                labels,
+                _by_series(grad[part]),
+                self.workspace,
             )
             loss += (weights * (normalisers.T.view(weights.shape) - positives[part])).sum()
 

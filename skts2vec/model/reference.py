@@ -19,7 +19,14 @@ def import_reference(checkpoint: str | os.PathLike[str] | Mapping[str, torch.Ten
             tensors = torch.load(checkpoint, map_location="cpu", weights_only=True)
         theirs = {name.removeprefix("module."): t.numpy(force=True) for name, t in tensors.items()}
         return Encoder.from_arrays(*_translate(theirs))
-    except (AttributeError, LookupError, ValueError, EOFError, RuntimeError, pickle.PickleError) as error:
+    except (
+        AttributeError,
+        LookupError,
+        ValueError,
+        EOFError,
+        RuntimeError,
+        pickle.PickleError,
+    ) as error:
         raise ValueError(
             "This is not a checkpoint of ts2vec 0.1. Pass the file that TS2Vec.save wrote, or "
             "model.net.state_dict()."
@@ -27,7 +34,10 @@ def import_reference(checkpoint: str | os.PathLike[str] | Mapping[str, torch.Ten
 
 
 def _translate(theirs: dict[str, np.ndarray]) -> tuple[EncoderConfig, dict[str, np.ndarray]]:
-    ours = {"projection.weight": theirs["input_fc.weight"].T, "projection.bias": theirs["input_fc.bias"]}
+    ours = {
+        "projection.weight": theirs["input_fc.weight"].T,
+        "projection.bias": theirs["input_fc.bias"],
+    }
     depth = sum(name.endswith("conv1.conv.weight") for name in theirs) - 1
     for level in range(depth + 1):
         for conv in "conv1", "conv2":

@@ -109,7 +109,9 @@ def fit_thresholds(encoder: Encoder, source: Source, seed: int) -> np.ndarray:
     for batch in encode_pieces(encoder, source, pieces):
         lengths = batch.pieces.lengths
         real = np.arange(lengths.max())[:, None] < lengths
-        first = np.isin(np.arange(len(lengths)), np.unique(batch.pieces.series, return_index=True)[1])
+        first = np.isin(
+            np.arange(len(lengths)), np.unique(batch.pieces.series, return_index=True)[1]
+        )
         chosen = torch.from_numpy(real & first & (rng.random(real.shape) < rate)).to(encoder.device)
         blocks = zip(encoder.stack, batch.activations, strict=False)
         samples.append(torch.cat([x[chosen] for _, x in blocks], dim=1).cpu().numpy())

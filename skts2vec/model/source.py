@@ -41,6 +41,14 @@ class Spans:
         stop = np.minimum(start + longest, self.stop[owner])
         return owner, type(self)(self.series[owner], start, stop)
 
+    def sample(self, size: int, run: int) -> Self:
+        """Take every step, or else evenly spread runs of at most `size` steps in all."""
+        if self.lengths.sum() <= size:
+            return self[self.lengths > 0]
+        _, runs = self.cut(min(run, size))
+        runs = runs[np.linspace(0, len(runs) - 1, int(size // runs.lengths.mean())).astype(np.intp)]
+        return runs[np.cumsum(runs.lengths) <= size]
+
 
 class Source(Protocol):
     """Series that are ready for the encoder, read a few stretches at a time."""

@@ -111,7 +111,9 @@ class Trainer:
         passes = []
         for views, (series, length) in zip(batch.views, pyramid.groups, strict=True):
             tape = Tape(workspace)
-            rows = encoder.encode_rows(encoder.embed(views.values, views.visible), views.layout, tape)
+            rows = encoder.encode_rows(
+                encoder.embed(views.values, views.visible), views.layout, tape
+            )
             part = slice(length), slice(None), series
             output = rows.view(2, length, -1, z.shape[-1]).transpose(0, 1)  # as z[part]
             z[part].mul_(output)

@@ -53,7 +53,9 @@ def training_sections(spans: Spans, max_length: int, batch_size: int) -> Spans:
         widths = np.minimum(np.maximum(lengths // 2, 2), np.minimum(lengths, max_length))
         counts = np.minimum(batch_size, lengths - widths + 1)
     owner, rank = enumerate_repeats(counts)
-    start = spans.start[owner] + rank * (lengths - widths)[owner] // np.maximum(counts - 1, 1)[owner]
+    start = (
+        spans.start[owner] + rank * (lengths - widths)[owner] // np.maximum(counts - 1, 1)[owner]
+    )
     return Spans(spans.series[owner], start, start + widths[owner])
 
 
@@ -106,9 +108,13 @@ def build_batch(
 
     order = np.concatenate(members)
     overlaps = crops.parts[1, order]
-    offsets = offsets.take(range(max(length for _, length in groups)), 0, mode="clip").take(order, 2)
+    offsets = offsets.take(range(max(length for _, length in groups)), 0, mode="clip").take(
+        order, 2
+    )
     padded = bool(bucket or np.ptp(overlaps))
-    return Batch(views, Pyramid.of(overlaps, groups, padded, like), on_device(offsets, like, integers=True))
+    return Batch(
+        views, Pyramid.of(overlaps, groups, padded, like), on_device(offsets, like, integers=True)
+    )
 
 
 def _align(

@@ -1,0 +1,1 @@
+"""Anomaly scores from causal features, under `skts2vec.TS2VecAnomalyDetector`."""

@@ -1,0 +1,1 @@
+"""Forecasting on plain arrays, under `skts2vec.sktime.TS2VecForecaster`."""

@@ -1,0 +1,86 @@
+"""`TS2VecTransformer` as an sktime panel transformer."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sktime.transformations.base import BaseTransformer
+
+from skts2vec.data.containers import as_panel
+from skts2vec.sktime.common import AUTHORS, PANDAS_PANELS, tiny_transformer
+from skts2vec.transformer import TS2VecTransformer
+
+
+class TS2VecPanelTransformer(BaseTransformer):
+    """Turn each series of an sktime panel into one row of TS2Vec features.
+
+    Input is read as sktime reads it. **A 2D array is one series**, `(time, channels)`, and
+    a 3D array is `(series, channels, time)` whatever the transformer's `layout`.
+
+    Parameters
+    ----------
+    transformer : TS2VecTransformer or FrozenEstimator, optional
+        The series-level transformer to clone and fit. A frozen one is used as it is.
+
+    Attributes
+    ----------
+    transformer_ : TS2VecTransformer or FrozenEstimator
+        The fitted transformer.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> from sktime.datasets import load_unit_test
+    >>> from skts2vec import TS2VecTransformer
+    >>> from skts2vec.sktime import TS2VecPanelTransformer
+    >>> X, y = load_unit_test(split="train")
+    >>> classifier = TS2VecPanelTransformer(TS2VecTransformer(max_iter=5)) * SVC()
+    >>> classifier.fit(X, y).predict(X).shape
+    (20,)
+    """
+
+    _tags: ClassVar[dict[str, Any]] = AUTHORS | {
+        "scitype:transform-input": "Series",
+        "scitype:transform-output": "Primitives",
+        "scitype:instancewise": False,
+        "X_inner_mtype": [*PANDAS_PANELS, "numpy3D"],
+        "y_inner_mtype": "None",
+        "fit_is_empty": False,
+        "capability:multivariate": True,
+        "capability:unequal_length": True,
+        "capability:missing_values": True,
+        "capability:categorical_in_X": False,
+    }
+
+    def __init__(self, transformer: Any = None) -> None:
+        self.transformer = transformer
+        super().__init__()
+
+    def reset(self) -> Self:
+        """Reset as sktime does, but keep what a scikit-learn `Pipeline` removes after `fit`."""
+        lent = {name: value for name, value in vars(self).items() if name == "_parent_callback_ctx"}
+        super().reset()
+        vars(self).update(lent)
+        return self
+
+    def _fit(self, X: Any, y: Any = None) -> Self:
+        transformer = TS2VecTransformer() if self.transformer is None else clone(self.transformer)
+        if transformer.level != "series":
+            raise ValueError("TS2VecPanelTransformer needs a transformer with level='series'.")
+        self.transformer_ = transformer.fit(as_panel(X, layout="channels_first"), None)
+        return self
+
+    def _transform(self, X: Any, y: Any = None) -> pd.DataFrame:
+        panel = as_panel(X, layout="channels_first")
+        features = np.asarray(self.transformer_.transform(panel))
+        names = self.transformer_.get_feature_names_out()
+        return pd.DataFrame(features, index=panel.index, columns=names, copy=False)
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Give the settings for sktime's checks."""
+        return [
+            {"transformer": tiny_transformer()},
+            {"transformer": tiny_transformer(pooling="rich", differences=True)},
+        ]
