@@ -49,7 +49,9 @@ def fit_features(name: str, method: str, seed: int, X: np.ndarray) -> tuple[Any,
         mean, std = np.nanmean(X, (0, 2), keepdims=True), np.nanstd(X, (0, 2), keepdims=True)
         peer = TS2Vec(X.shape[1], device="cpu", batch_size=8, max_train_length=3000)
         peer.fit(((X - mean) / std).swapaxes(1, 2))
-        return lambda Z: peer.encode(((Z - mean) / std).swapaxes(1, 2), encoding_window="full_series"), 0.0
+        return lambda Z: peer.encode(
+            ((Z - mean) / std).swapaxes(1, 2), encoding_window="full_series"
+        ), 0.0
     rich, stored = method.startswith("rich"), 0.0
     model = TS2VecTransformer(differences=rich, random_state=seed)
     if method.endswith("untrained"):
@@ -77,7 +79,9 @@ def evaluate(name: str, method: str, seed: int) -> dict[str, float]:
     if counts.min() >= 2 * SHOTS:
         rng, scores = np.random.default_rng(seed), []
         for _ in range(DRAWS):
-            few = np.concatenate([rng.permutation(np.flatnonzero(y == c))[:SHOTS] for c in np.unique(y)])
+            few = np.concatenate(
+                [rng.permutation(np.flatnonzero(y == c))[:SHOTS] for c in np.unique(y)]
+            )
             scores.append(ridge(y).fit(train[few], y[few]).score(test, data["y_test"]))
         row["five_labels"] = float(np.mean(scores))
     return row
@@ -100,7 +104,9 @@ def main() -> None:
     for seed in range(args.seeds):
         for method in args.methods:
             for name in names:
-                results.measure(partial(evaluate, name, method, seed), dataset=name, method=method, seed=seed)
+                results.measure(
+                    partial(evaluate, name, method, seed), dataset=name, method=method, seed=seed
+                )
 
     rows = results.frame()
     published = pd.read_csv(DATA.parent / "published" / "classification.csv", index_col="dataset")

@@ -36,7 +36,9 @@ def baselines(values: np.ndarray, split: int) -> dict[str, np.ndarray]:
 def delayed_counts(labels: np.ndarray, alarms: np.ndarray) -> list[int]:
     """Count (true, false, missed) steps; an alarm within DELAY steps finds a whole anomaly."""
     edges = np.flatnonzero(np.diff(labels, prepend=0, append=0)).reshape(-1, 2)
-    found = sum(stop - start for start, stop in edges if alarms[start : min(stop, start + DELAY + 1)].any())
+    found = sum(
+        stop - start for start, stop in edges if alarms[start : min(stop, start + DELAY + 1)].any()
+    )
     return [int(found), int(alarms[labels == 0].sum()), int(labels.sum() - found)]
 
 
@@ -60,7 +62,10 @@ def evaluate(collection: str, name: str) -> dict[str, Any]:
     for method, detector in detectors.items():
         scores[method] = -detector.fit(values[:split]).decision_function(values)[split:]
         counts[method] = delayed_counts(labels, scores[method] > 0)
-    return {"precision": {m: average_precision_score(labels, s) for m, s in scores.items()}, "counts": counts}
+    return {
+        "precision": {m: average_precision_score(labels, s) for m, s in scores.items()},
+        "counts": counts,
+    }
 
 
 def main() -> None:
@@ -70,12 +75,19 @@ def main() -> None:
         results.measure(partial(evaluate, collection, name), collection=collection, name=name)
 
     rows = results.frame().assign(half=index.half).dropna()
-    table = pd.DataFrame(list(rows.precision), pd.MultiIndex.from_frame(rows[["collection", "half"]]))
+    table = pd.DataFrame(
+        list(rows.precision), pd.MultiIndex.from_frame(rows[["collection", "half"]])
+    )
     for keys in ["collection"], ["collection", "half"]:
         groups = table.groupby(keys)
         show("Mean average precision", groups.mean().assign(series=groups.size()))
-    true, false, missed = sum(pd.DataFrame(c) for c in rows.counts[rows.collection == "KPI"]).T.items()
-    show("KPI: F1 with a delay of 7 (published: 0.677)", 2 * true[1] / (2 * true[1] + false[1] + missed[1]))
+    true, false, missed = sum(
+        pd.DataFrame(c) for c in rows.counts[rows.collection == "KPI"]
+    ).T.items()
+    show(
+        "KPI: F1 with a delay of 7 (published: 0.677)",
+        2 * true[1] / (2 * true[1] + false[1] + missed[1]),
+    )
 
 
 if __name__ == "__main__":

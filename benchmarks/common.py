@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from skts2vec import TS2VecTransformer
@@ -68,3 +69,9 @@ def fitted_once(key: str, model: TS2VecTransformer, X: Any) -> tuple[TS2VecTrans
 
 def show(title: str, table: pd.DataFrame | pd.Series, digits: int = 3) -> None:
     print(f"\n{title}\n{table.round(digits).to_string()}")
+
+
+def random_walks(n_series: int, length: int, n_channels: int = 1) -> np.ndarray:
+    """Give float32 `(series, channels, time)` of about unit spread."""
+    steps = np.random.default_rng(0).standard_normal((n_series, n_channels, length), np.float32)
+    return steps.cumsum(2) / length**0.5

@@ -19,7 +19,10 @@ HORIZONS = {
     "national_illness": (24, 36, 48, 60),
 }
 SEASONS = {"ETTh1": 24, "ETTm1": 96, "exchange_rate": 1, "national_illness": 52}
-TASKS = [(name, "multivariate") for name in HORIZONS] + [("ETTh1", "univariate"), ("ETTm1", "univariate")]
+TASKS = [(name, "multivariate") for name in HORIZONS] + [
+    ("ETTh1", "univariate"),
+    ("ETTm1", "univariate"),
+]
 TRANSFORMERS = {
     "lags alone": "drop",
     "untrained": default_transformer().set_params(max_iter=0),
@@ -33,16 +36,22 @@ def evaluate(name: str, setting: str, method: str) -> dict[str, float]:
     row = {}
     if method in TRANSFORMERS:
         forecaster = TS2VecForecaster(TRANSFORMERS[method], random_state=0)
-        row["seconds"] = seconds(lambda: forecaster.fit(frame.iloc[:train_end], fh=np.arange(1, longest + 1)))
+        row["seconds"] = seconds(
+            lambda: forecaster.fit(frame.iloc[:train_end], fh=np.arange(1, longest + 1))
+        )
 
     errors = dict.fromkeys(HORIZONS[name], 0.0)
     for number, values in enumerate(series):
         if method in TRANSFORMERS:  # what update and predict give, for all origins at once
-            origins = Spans(np.array([number]), np.array([test_start - 1]), np.array([len(values) - 1]))
+            origins = Spans(
+                np.array([number]), np.array([test_start - 1]), np.array([len(values) - 1])
+            )
             paths = forecaster.model_.forecast_from(series, origins)
         else:
             season = SEASONS[name]
-            paths = sliding_window_view(values[test_start - season : -1], season)[:, np.arange(longest) % season]
+            paths = sliding_window_view(values[test_start - season : -1], season)[
+                :, np.arange(longest) % season
+            ]
         for horizon in errors:
             truth = sliding_window_view(values[test_start:], horizon)
             errors[horizon] += np.mean((paths[: len(truth), :horizon] - truth) ** 2) / len(series)
@@ -53,18 +62,29 @@ def main() -> None:
     results = Results("forecasting")
     for name, setting in TASKS:
         for method in "seasonal naive", *TRANSFORMERS:
-            results.measure(partial(evaluate, name, setting, method), dataset=name, setting=setting, method=method)
+            results.measure(
+                partial(evaluate, name, setting, method),
+                dataset=name,
+                setting=setting,
+                method=method,
+            )
 
     keys = ["dataset", "setting", "horizon"]
     rows = results.frame().drop(columns="seconds")
-    rows = rows.melt(["dataset", "setting", "method"], var_name="horizon", value_name="mse").dropna()
+    rows = rows.melt(
+        ["dataset", "setting", "method"], var_name="horizon", value_name="mse"
+    ).dropna()
     table = rows.astype({"horizon": int}).pivot_table("mse", keys, "method")
     published = pd.read_csv(DATA.parent / "published" / "forecasting.csv")
     table = table.join(published.pivot_table("mse", keys, "method")[["TS2Vec", "PatchTST/64"]])
     show("Test MSE", table)
     show("Mean over horizons", table.iloc[:, :-2].groupby(keys[:2]).mean(), 4)
     for other in "TS2Vec", "PatchTST/64":
-        show(f"Mean over the horizons of {other}", table[["default", other]].dropna().groupby(keys[:2]).mean(), 4)
+        show(
+            f"Mean over the horizons of {other}",
+            table[["default", other]].dropna().groupby(keys[:2]).mean(),
+            4,
+        )
 
 
 if __name__ == "__main__":

@@ -22,7 +22,9 @@ def evaluate(setting: str, length: str, seed: int) -> dict[str, float]:
     calendar = [dates.minute, dates.hour, dates.dayofweek, dates.day, dates.dayofyear, dates.month]
     X = np.column_stack([*calendar, dates.isocalendar().week.to_numpy(float), frame])
     model = TS2VecTransformer(
-        level="timestamp", max_train_length=int(length) if length.isdigit() else length, random_state=seed
+        level="timestamp",
+        max_train_length=int(length) if length.isdigit() else length,
+        random_state=seed,
     )
     elapsed = seconds(lambda: model.fit(X[:train_end]))
     features = model.transform(X)
@@ -50,7 +52,12 @@ def main() -> None:
     for length in args.lengths:
         for setting in PUBLISHED:
             for seed in range(args.seeds):
-                results.measure(partial(evaluate, setting, length, seed), setting=setting, length=length, seed=seed)
+                results.measure(
+                    partial(evaluate, setting, length, seed),
+                    setting=setting,
+                    length=length,
+                    seed=seed,
+                )
     rows = results.frame().drop(columns="seed")
     rows["published"] = rows.setting.map(PUBLISHED)
     show("MSE, mean over seeds", rows.groupby(["setting", "length"], sort=False).mean(), 4)

@@ -20,14 +20,15 @@ from skts2vec.storage import write_atomically
 
 
 def export_onnx(featurizer: Featurizer, pooling: Pooling, path: str | os.PathLike[str]) -> None:
+    time_axis = 1 if featurizer.layout == "channels_last" else 2
     example = torch.zeros(3, featurizer.n_channels, 7, dtype=torch.float64, device="cpu")
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch's own
         program = torch.onnx.export(
             _Graph(featurizer, pooling).eval(),
-            (example,),
+            (example.movedim(2, time_axis).contiguous(),),
             input_names=["X"],
             output_names=["features"],
-            dynamic_shapes=({0: "series", 2: "time"},),
+            dynamic_shapes=({0: "series", time_axis: "time"},),
             verbose=False,
         )
     assert program is not None
@@ -43,9 +44,12 @@ class _Graph(nn.Module):
             featurizer.encoder.config, featurizer.encoder.to_arrays()
         )
         self.scaling, self.pooling = featurizer.scaling, pooling
+        self.channels_last = featurizer.layout == "channels_last"
 
     def forward(self, X: Tensor) -> Tensor:
-        values = X.permute(2, 0, 1)  # (time, series, channels)
+        values = (
+            X.permute(1, 0, 2) if self.channels_last else X.permute(2, 0, 1)
+        )  # (time, series, channels)
         time = torch.arange(values.shape[0])[:, None]
         present = (~values.isnan()).any(2)
         start = torch.where(present, time, values.shape[0]).amin(0)

@@ -4,11 +4,13 @@ import numpy as np
 import psutil
 
 from skts2vec.model.encoder import EncoderConfig
+from skts2vec.model.training import workspace_size
 
 MAX_DEPTH = 24
 MAX_DIMS = 16_384
 MAX_CONTEXT = 100_000
 FLOAT_BYTES = 4
+NEGLIGIBLE_BYTES = 2**24
 
 
 class TooLargeError(MemoryError, ValueError):
@@ -32,6 +34,8 @@ def require_within_limits(**sizes: int) -> None:
 def require_memory(n_floats: int, what: str, way_out: str) -> None:
     """Refuse what exceeds the machine's memory, or this process's cap on it."""
     n_bytes = FLOAT_BYTES * int(n_floats)
+    if n_bytes < NEGLIGIBLE_BYTES:
+        return
     try:
         if n_bytes > psutil.virtual_memory().total:
             raise MemoryError
@@ -52,9 +56,8 @@ def allocate(shape: tuple[int, ...], way_out: str) -> np.ndarray:
 def require_room_to_train(config: EncoderConfig, batch_size: int, length: int) -> None:
     # Weights, their average, two moments, the gradient, and the fitted copies of those.
     weights = 10 * config.n_parameters
-    per_row = config.input_dims + 4 * config.hidden_dims * config.depth + 8 * config.output_dims
     require_memory(
-        weights + 2 * batch_size * length * per_row,
+        weights + workspace_size(config, batch_size, length),
         f"Training {config.n_parameters:,} parameters on {batch_size} x {length:,} steps",
         "Lower output_dims, hidden_dims, depth, batch_size or max_train_length.",
     )

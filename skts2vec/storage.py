@@ -84,7 +84,8 @@ def load(cls: type[Model], path: str | os.PathLike[str]) -> Model:
     except SafetensorError as error:
         # After the header's length, each of our files starts with these bytes.
         signature = f'{{"__metadata__":{{"{METADATA_KEY}"'.encode()
-        if not signature.startswith(head[8 : 8 + len(signature)]):
+        short_header = not any(head[4:8])
+        if not (short_header and signature.startswith(head[8 : 8 + len(signature)])):
             raise foreign from error
         raise ValueError(f"{path} is truncated or damaged ({error}). Copy it again.") from error
 

@@ -47,11 +47,12 @@ class History:
         self.featurizer.check_channels(panel)
         if len(panel) > 1:
             raise ValueError("A stream follows one recording. Start a stream for each series.")
-        # Row numbers may restart with every batch of points; dates may not.
-        dated = isinstance(panel.rows, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex)
-        if dated and self.last_time is not None:
-            require_time_order(self.last_time.append(panel.rows[:1]))
-        return panel.read(Spans.whole(panel.sizes))[0], panel.rows if dated else None
+        times = panel.rows
+        if not isinstance(times, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
+            times = None  # row numbers may restart with every batch of points
+        elif self.last_time is not None:
+            require_time_order(self.last_time.append(times[:1]))
+        return panel.read(Spans.whole(panel.sizes))[0], times
 
     def _is_row(self, points: pd.Series) -> bool:
         return (

@@ -351,7 +351,7 @@ class TS2VecTransformer(
     def export_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write a series-level model, with its scaling and pooling, as ONNX.
 
-        The graph maps float64 `X` of shape `(series, channels, time)` to `features`, for
+        The graph maps float64 3D `X`, in the axis order of `layout`, to `features`, for
         any number of series and any length. It needs the `onnx` extra.
         """
         from skts2vec.export import export_onnx

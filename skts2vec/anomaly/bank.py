@@ -3,9 +3,11 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 COMPONENTS = 64
-QUERY_ROWS = 256
+QUERY_ROWS = 128
+SIEVE = 32
 # Distances below this part of an embedding's norm are rounding, and count as equal.
 RESOLUTION = 1e-3
 
@@ -32,8 +34,10 @@ class Bank:
 
         `own` is each row's place in the bank; without it, an exact match reveals the place.
         """
-        points = torch.tensor(self.points)
+        spare = -len(self.points) % SIEVE
+        points = pad(torch.tensor(self.points), (0, 0, 0, spare))
         norms, queries = points.square().sum(1), self._project(embeddings)
+        norms[len(self.points) :] = torch.inf
         out = np.empty(len(queries))
         for start in range(0, len(queries), QUERY_ROWS):
             rows = slice(start, start + QUERY_ROWS)
@@ -56,7 +60,13 @@ class Bank:
         return torch.cat([leading, rest], dim=1)
 
     def _nearest(self, ranks: Tensor, queries: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
-        nearest = ranks.topk(self.n_neighbors, largest=False).indices
+        # topk is slow and amin is quick. The k lowest lie in the k columns of lowest minimum.
+        n_columns = ranks.shape[1] // SIEVE
+        lowest = ranks.unflatten(1, (SIEVE, n_columns)).amin(1)
+        columns = lowest.topk(min(self.n_neighbors, n_columns), largest=False).indices
+        candidates = (columns[:, :, None] + n_columns * torch.arange(SIEVE)).flatten(1)
+        best = ranks.gather(1, candidates).topk(self.n_neighbors, largest=False).indices
+        nearest = candidates.gather(1, best)
         # The product that ranks them is too coarse to measure short distances.
         return nearest, (points[nearest] - queries[:, None]).norm(dim=2)
 

@@ -15,7 +15,7 @@ def trailing_sums(values: np.ndarray, width: int) -> np.ndarray:
 def ages(observed: np.ndarray, full: int) -> np.ndarray:
     """Count each step's usable history, up to `full`. A stretch that is half missing ends it."""
     age = trailing_sums(observed, full)
-    for width in 2 ** np.arange(full.bit_length()):
+    for width in (2**power for power in range(full.bit_length())):
         count = trailing_sums(observed, width)
         age = np.where(count <= width / 2, np.minimum(age, count), age)
     return age.astype(np.intp)

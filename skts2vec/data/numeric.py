@@ -32,7 +32,7 @@ def as_numbers(X: Any) -> Any:
             "Drop those values, or convert them with astype(float)."
         )
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(np.float64).filled(np.nan)
+        return np.ma.filled(values.astype(np.float64), np.nan)
     return values if is_stored(X) else np.asarray(values)
 
 

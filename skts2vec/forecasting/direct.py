@@ -29,7 +29,7 @@ class Prepared(NamedTuple):
 
 
 class DirectForecaster:
-    """Fitted on construction. All series share the encoder; each is centred on its window's mean."""
+    """Fitted on construction. All series share one encoder."""
 
     def __init__(
         self,
@@ -140,14 +140,14 @@ class DirectForecaster:
         n_seen = np.cumsum(seen)
         by_time = np.argsort(-room, kind="stable")
 
-        bands = []
+        bands: list[Band] = []
         for near, far in pairwise(band_edges(self.horizon)):
             rows = by_time[(room[by_time] >= far) & seen[place[by_time]]]
             rows = rows[2 * (n_seen[place[rows] + far] - n_seen[place[rows] + near]) >= far - near]
             if len(rows) < 2:
                 if not bands:
                     raise ValueError(
-                        "y has too few consecutive values to learn from. Resample it to a coarser step."
+                        "y has too few consecutive values. Resample it to a longer step."
                     )
                 self.horizon = near
                 break
@@ -156,7 +156,7 @@ class DirectForecaster:
             fold = np.arange(len(rows)) * min(N_FOLDS, len(rows)) // len(rows)
             bands.append(
                 Band.fit(
-                    Rows(X[rows], Y, number[rows], fold), regressor, self.window, len(prepared)
+                    Rows(X[rows], Y, number[rows], fold, far), regressor, self.window, len(prepared)
                 )
             )
         return bands

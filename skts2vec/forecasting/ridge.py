@@ -12,7 +12,6 @@ LAG_PENALTIES = 1e3, 10.0, 1.0, 1e-1, 1e-2, 1e-3, 1e-5, 1e-8
 EMBEDDING_PENALTIES = 10.0, 1.0, 1e-1, 1e-2
 SERIES_PENALTIES = 10.0, 1.0, 1e-1
 NEWEST_LAG_PENALTY = 1 / 60  # of the oldest's: recent values deserve more freedom
-MARGIN = 0.003  # a larger model must win on held-out rows by more than chance
 MOST_OWN_FITS = 16
 SEARCHED_HORIZONS = 16
 CHUNK_ROWS = 4096
@@ -25,6 +24,7 @@ class Rows(NamedTuple):
     Y: np.ndarray
     series: np.ndarray
     fold: np.ndarray  # blocks of time, numbered from 0
+    reach: int  # the furthest horizon in Y
 
 
 @dataclass
@@ -112,30 +112,37 @@ def fit_ridge(rows: Rows, n_lags: int, n_series: int) -> tuple[RidgeHead, RidgeH
 def _choose_penalty(rows: Rows, folds: list[Products], total: Products, n_lags: int) -> Penalty:
     """Start from lags alone; add the embedding, then each series' own fit, where they win."""
     horizons = slice(None, None, -(-rows.Y.shape[1] // SEARCHED_HORIZONS))
-    baseline = float(np.square(rows.Y[:, horizons], dtype=np.float64).sum())
+    baseline = np.bincount(rows.fold, np.square(rows.Y[:, horizons], dtype=np.float64).sum(1))
     total, *folds = (Products(p.xx, p.xy[..., horizons]) for p in (total, *folds))
 
-    def best(penalties: Iterable[Penalty], pooled: bool) -> tuple[float, Penalty]:
-        errors = dict.fromkeys(penalties, baseline)
-        for fold in folds:
+    def best(penalties: Iterable[Penalty], pooled: bool) -> tuple[np.ndarray, Penalty]:
+        errors = {penalty: baseline.copy() for penalty in penalties}
+        for number, fold in enumerate(folds):
             rest, held = total - fold, fold
             if pooled:
                 rest, held = rest.pooled(), held.pooled()
-            for penalty in errors:
-                errors[penalty] -= held.gain(rest.solve(n_lags, penalty))
-        winner = min(errors, key=errors.__getitem__)
+            for penalty, by_fold in errors.items():
+                by_fold[number] -= held.gain(rest.solve(n_lags, penalty))
+        winner = min(errors, key=lambda penalty: errors[penalty].sum())
         return errors[winner], winner
 
-    error, chosen = best((Penalty(p, last) for p in LAG_PENALTIES for last in (True, False)), True)
-    if rows.X.shape[1] > n_lags:
+    errors, chosen = best((Penalty(p, last) for p in LAG_PENALTIES for last in (True, False)), True)
+    # Neighbouring rows share their targets, so this counts the rows that say something new.
+    if 0 < rows.X.shape[1] - n_lags <= len(rows.X) / rows.reach:
         lower, larger = best((chosen._replace(embedding=p) for p in EMBEDDING_PENALTIES), True)
-        if lower < error - MARGIN * abs(error):
-            error, chosen = lower, larger
+        if _clearly_lower(lower, errors):
+            errors, chosen = lower, larger
     if len(total.xx) > 1:
         lower, larger = best((chosen._replace(series=p) for p in SERIES_PENALTIES), False)
-        if lower < error - MARGIN * abs(error):
+        if _clearly_lower(lower, errors):
             chosen = larger
     return chosen
+
+
+def _clearly_lower(errors: np.ndarray, others: np.ndarray) -> bool:
+    """A larger model must gain more than the standard error of its gain over the folds."""
+    gains = others - errors
+    return bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 def _ridge(

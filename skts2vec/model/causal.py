@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import gelu
+from torch.nn.functional import gelu, pad
 
 from skts2vec.model.causal_plan import Plan, plan_streams
 from skts2vec.model.devices import work_factor
 from skts2vec.model.encoder import Encoder
 from skts2vec.model.inference import read_latents, unbatch
+from skts2vec.model.layout import Layout
 from skts2vec.model.source import Source, Spans, similar_lengths
 
 CHUNK_ROWS = 4096
@@ -36,14 +37,21 @@ def causal_features(
         batch = chunks[members]
         values = source.read(Spans(batch.series, batch.start - context, batch.stop))
         length = len(values) - context
-        outputs = _run(plan, encoder, read_latents(encoder, values), length, len(batch))
+        latents = read_latents(encoder, values)
+        if length == 1:  # lone windows share nothing, and the plain encoder makes fewer calls
+            layout = Layout(len(batch), (len(values),), before=context)
+            hidden = pad(latents[: -len(batch)], (0, 0, 0, len(batch)))
+            outputs = [encoder.encode_rows(hidden if mask else latents, layout) for mask in masks]
+        else:
+            outputs = _run(plan, encoder, latents, length, len(batch))
         stacked = torch.stack(outputs, 1) if len(masks) > 1 else outputs[0]
         yield from unbatch(batch, stacked.view(length, len(batch), len(masks), -1).cpu().numpy())
 
 
 def _run(plan: Plan, encoder: Encoder, latents: Tensor, length: int, batch: int) -> list[Tensor]:
     """Compute the plan's streams for the last `length` timestamps of time-major `latents`."""
-    blocks, streams = encoder.stack, {}
+    blocks = encoder.stack
+    streams: dict[int, Tensor] = {}
 
     def read(position: int, oldest: int, n_rows: int) -> Tensor:
         stream, first = streams[position], (plan.steps[position].oldest - oldest) * batch

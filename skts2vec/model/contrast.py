@@ -28,6 +28,13 @@ class Softmax(NamedTuple):
     top: Tensor
 
 
+def strip_floats(n_anchors: int) -> int:
+    """Estimate the workspace that `log_normalisers` takes on a CPU."""
+    kept = min(n_anchors, KEPT_ANCHORS)
+    step = max(1, STRIP_ELEMENTS // (STRIP_ROWS * n_anchors))
+    return max(step * kept * (kept + STRIP_ROWS), 2 * STRIP_ROWS * n_anchors)
+
+
 def log_normalisers(
     z: Tensor, weights: Tensor, labels: Tensor | None, grad: Tensor, workspace: Workspace
 ) -> Tensor:

@@ -81,7 +81,9 @@ class Encoder(nn.Module):
         vars(self).update(vars(self.from_arrays(EncoderConfig(**state["config"]), state["arrays"])))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self.from_arrays(self.config, self.to_arrays()).to(self.projection.weight)
+        twin = type(self)(self.config).to(self.projection.weight)  # stays on its device
+        twin.load_state_dict(self.state_dict())
+        return twin.train(self.training)
 
     @property
     def device(self) -> torch.device:

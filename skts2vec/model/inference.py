@@ -15,7 +15,7 @@ from skts2vec.model.source import Source, Spans, similar_lengths
 from skts2vec.model.workspace import Workspace
 
 BATCH_ROWS = 6144  # on a CPU, where a batch's activations should stay in the cache
-PIECE_LENGTH = 2**15
+PIECE_LENGTH = 2**16
 # BLAS rounds products of a few rows differently. Repeating the series of a small batch
 # spares a very short series that difference, at no cost.
 FEW_ROWS = 16

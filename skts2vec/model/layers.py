@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu
 
 from skts2vec.model.layout import Tap
 from skts2vec.model.workspace import Workspace
+
+gelu: Any = torch.nn.functional.gelu  # its type stub lacks `out`
 
 
 def _parameter(*shape: int) -> nn.Parameter:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skts2vec.model.contrast import strip_floats
 from skts2vec.model.encoder import Encoder, EncoderConfig
 from skts2vec.model.layers import Tape
 from skts2vec.model.loss import HierarchicalLoss
@@ -42,6 +43,13 @@ def initial_encoder(config: EncoderConfig, seed: int) -> Encoder:
     return Encoder.initial(config, np.random.default_rng([seed, WEIGHTS]))
 
 
+def workspace_size(config: EncoderConfig, batch_size: int, length: int) -> int:
+    """Count the floats that the largest step holds: both views at full length."""
+    tape = (4 * config.depth + 1) * config.hidden_dims + 3 * config.output_dims
+    pyramid_and_gradient = 4 * config.output_dims
+    return 2 * batch_size * length * (tape + pyramid_and_gradient) + strip_floats(2 * length)
+
+
 class Trainer:
     """Trains on `sections` of `source`, leaving the given encoder and state untouched."""
 
@@ -69,7 +77,8 @@ class Trainer:
         kept = self._rng(DROPOUT).random(DROPOUT_POOL + width) >= config.dropout
         pool = torch.from_numpy(kept / (1 - config.dropout)).to(encoder.projection.weight.dtype)
         self._dropout_masks = pool.to(self.device).unfold(0, width, 1)
-        self._workspace = Workspace(like=self._dropout_masks)
+        size = workspace_size(encoder.config, min(config.batch_size, len(sections)), longest)
+        self._workspace = Workspace(self._dropout_masks, size)
         self._loss = HierarchicalLoss(config.instance_weight, config.temporal_unit, self._workspace)
 
     def step(self) -> Tensor:

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-
-GROWTH = 2
+GROWTH = 1.25
 
 
 class Workspace:
@@ -19,16 +18,17 @@ class Workspace:
     takes a tenth of a step.
     """
 
-    def __init__(self, like: Tensor) -> None:
+    def __init__(self, like: Tensor, size: int = 0) -> None:
         self._buffer = like.new_empty(0)
+        self._buffer = self._allocate(size)
         self._used = 0
 
     def take(self, *shape: int) -> Tensor:
         start, size = self._used, math.prod(shape)
         self._used += -(-size // 16) * 16  # whole cache lines
         if self._used > self._buffer.numel():
-            # Tensors taken so far keep the old buffer alive. Untouched pages cost nothing.
-            self._buffer = self._allocate(GROWTH * self._used)
+            # Tensors taken so far keep the old buffer alive.
+            self._buffer = self._allocate(int(GROWTH * self._used))
         return self._buffer[start : start + size].view(shape)
 
     @contextmanager

@@ -59,9 +59,10 @@ class TS2VecPanelTransformer(BaseTransformer):
 
     def reset(self) -> Self:
         """Reset as sktime does, but keep what a scikit-learn `Pipeline` removes after `fit`."""
-        lent = {name: value for name, value in vars(self).items() if name == "_parent_callback_ctx"}
+        context = getattr(self, "_parent_callback_ctx", None)
         super().reset()
-        vars(self).update(lent)
+        if context is not None:
+            self._parent_callback_ctx = context
         return self
 
     def _fit(self, X: Any, y: Any = None) -> Self:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from skts2vec.data.numeric import as_numbers
 from skts2vec.data.times import in_time_order
+from skts2vec.limits import require_memory
 
 CALENDAR_STEPS = "YS", "YE", "QS", "QE", "MS", "ME"
 SPARSEST = 4  # grid steps for each row, in fit
@@ -68,13 +69,13 @@ class Track:
             np.full((1, y.shape[1]), np.nan),
             np.full((1, 0 if X is None else X.shape[1]), np.nan),
         )
-        track = cls(times, *blank, np.zeros(1, bool), step, 0).with_y(y).with_X(X)
-        if track.end > SPARSEST * len(y):
+        track = cls(times, *blank, np.zeros(1, bool), step, 0)
+        if (n_steps := track._steps_to(y.index[-1])) > SPARSEST * len(y):
             raise ValueError(
-                f"y has {len(y)} rows over {track.end:,} time steps, so most are absent. Resample it, "
-                "or number the rows with reset_index(drop=True) if they are evenly spaced."
+                f"y has {len(y)} rows over {n_steps:,} time steps, so most are absent. Resample "
+                "it, or number the rows with reset_index(drop=True) if they are evenly spaced."
             )
-        return track
+        return track.with_y(y).with_X(X)
 
     def with_y(self, y: pd.DataFrame) -> "Track":
         track, places = self.covering(y.index)
@@ -114,8 +115,20 @@ class Track:
             else self
         )
 
+    def _steps_to(self, time: Any) -> int:
+        """Estimate how far `time` lies past the grid's end, without building the grid."""
+        last, following = self._grid(periods=2)
+        if isinstance(time, pd.Period):
+            time, last, following = time.ordinal, last.ordinal, following.ordinal
+        return int((time - last) / (following - last))
+
     def _grid(self, end: Any = None, periods: int | None = None) -> pd.Index:
         """Continue the grid from its last entry, which is included."""
+        n_steps = self._steps_to(end) if periods is None else periods
+        width = self.y.shape[1] + self.X.shape[1] + 1
+        require_memory(
+            8 * width * n_steps, f"Going {n_steps:,} steps on", "Check fh and the times."
+        )
         last = self.times[-1]
         if isinstance(self.times, pd.DatetimeIndex):
             return pd.date_range(last, end, periods, freq=self.step, unit=self.times.unit)

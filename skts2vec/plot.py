@@ -1,0 +1,217 @@
+"""Plots, in the style of scikit-learn's displays. They need the `plot` extra.
+
+Each display draws with `plot` or `from_estimator`, and then has `ax_` and `figure_`.
+"""
+
+from typing import Any, Self
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from sklearn.decomposition import PCA
+from sklearn.utils.validation import check_is_fitted
+
+from skts2vec.data.containers import read_panel
+from skts2vec.data.panel import Panel
+from skts2vec.detector import TS2VecAnomalyDetector
+from skts2vec.model.source import Spans
+from skts2vec.transformer import TS2VecTransformer
+
+__all__ = ["AnomalyDisplay", "EmbeddingDisplay", "LossCurveDisplay", "RepresentationDisplay"]
+
+
+class LossCurveDisplay:
+    """The loss of each training step, with its moving average.
+
+    Parameters
+    ----------
+    losses : sequence of float
+    """
+
+    def __init__(self, losses: Any) -> None:
+        self.losses = losses
+
+    @classmethod
+    def from_estimator(cls, estimator: TS2VecTransformer, *, ax: Axes | None = None) -> Self:
+        """Plot a fitted transformer's `loss_curve_`."""
+        check_is_fitted(estimator)
+        return cls(estimator.loss_curve_).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw on `ax`, or on a new figure."""
+        self.ax_ = ax = _one_axes(ax)
+        self.figure_ = ax.figure
+        losses = pd.Series(self.losses, np.arange(1, len(self.losses) + 1), float)
+        smooth = losses.rolling(max(1, len(losses) // 10), center=True, min_periods=1).mean()
+        ax.plot(losses, color="C0", alpha=0.3, linewidth=1, label="each step")
+        ax.plot(smooth, color="C0", label="moving average")
+        ax.set(xlabel="Training step", ylabel="Contrastive loss")
+        ax.legend()
+        return self
+
+
+class EmbeddingDisplay:
+    """Features on their first two principal components, coloured by label.
+
+    Parameters
+    ----------
+    features : array-like of shape (rows, features)
+    labels : array-like of shape (rows,), optional
+        Classes, or numbers for a colour scale.
+    """
+
+    def __init__(self, features: Any, labels: Any = None) -> None:
+        self.features, self.labels = features, labels
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: Any, y: Any = None, *, ax: Axes | None = None
+    ) -> Self:
+        """Plot what a fitted transformer, or a pipeline of them, gives for `X`."""
+        return cls(estimator.transform(X), y).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw on `ax`, or on a new figure. Empty series are left out."""
+        self.ax_ = ax = _one_axes(ax)
+        self.figure_ = ax.figure
+        features = np.asarray(self.features)
+        known = ~np.isnan(features).any(1)
+        pca = PCA(2, random_state=0)
+        x, y = pca.fit_transform(features[known]).T
+        labels = None if self.labels is None else np.ravel(self.labels)[known]
+        style: dict[str, Any] = {"s": 18, "alpha": 0.8, "linewidths": 0}
+        if labels is None:
+            ax.scatter(x, y, **style)
+        elif labels.dtype.kind in "iuf" and len(np.unique(labels)) > 20:
+            ax.figure.colorbar(ax.scatter(x, y, c=labels, **style), ax=ax, label="Label")
+        else:
+            for number, label in enumerate(np.unique(labels)):
+                own, marker = labels == label, "o^sD"[number // 10 % 4]
+                ax.scatter(x[own], y[own], label=str(label), marker=marker, **style)
+            ax.legend(title="Label")
+        first, second = pca.explained_variance_ratio_
+        ax.set(xlabel=f"Component 1 ({first:.0%})", ylabel=f"Component 2 ({second:.0%})")
+        return self
+
+
+class RepresentationDisplay:
+    """A series above the heat map of its representation's most varying features.
+
+    Parameters
+    ----------
+    series : pandas.DataFrame
+        A row for each timestamp, and a column for each channel.
+    representation : ndarray of shape (time, features)
+    n_features : int, default=16
+        How many features to show.
+    """
+
+    def __init__(
+        self, series: pd.DataFrame, representation: np.ndarray, n_features: int = 16
+    ) -> None:
+        self.series, self.representation, self.n_features = series, representation, n_features
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: TS2VecTransformer,
+        X: Any,
+        *,
+        series: int = 0,
+        n_features: int = 16,
+        ax: Any = None,
+    ) -> Self:
+        """Plot series number `series` of `X`; causally, for a timestamp-level transformer."""
+        frame = _one_series(estimator._read(X, any_length=True), series)
+        rows = estimator.encode(
+            [frame.reset_index(drop=True)], causal=estimator.level == "timestamp"
+        )[0]
+        return cls(frame, rows, n_features).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on a pair of axes, or on a new figure."""
+        self.ax_ = _, below = _series_above(self.series, ax)
+        self.figure_ = below.figure
+        centred = self.representation - np.nanmean(self.representation, 0)
+        shown = centred[:, np.argsort(-np.nanstd(centred, 0))[: self.n_features]]
+        # Features that rise and fall together are put side by side.
+        shown = shown[:, np.argsort(np.nan_to_num(shown).T @ np.nan_to_num(shown[:, 0]))]
+        limit = np.nanquantile(np.abs(shown), 0.99)
+        ranks = np.arange(shown.shape[1])
+        below.pcolormesh(
+            self.series.index,
+            ranks,
+            shown.T,
+            cmap="RdBu_r",
+            vmin=-limit,
+            vmax=limit,
+            rasterized=True,
+        )
+        below.set(ylabel="Features\n(red is high)", yticks=[])
+        return self
+
+
+class AnomalyDisplay:
+    """A recording above its anomaly scores, with the threshold and the alarms.
+
+    Parameters
+    ----------
+    series : pandas.DataFrame
+        A row for each timestamp, and a column for each channel.
+    scores : ndarray of shape (time,)
+        From `score_samples`. They are drawn negated, so that anomalies point up.
+    offset : float
+        The detector's `offset_`.
+    """
+
+    def __init__(self, series: pd.DataFrame, scores: np.ndarray, offset: float) -> None:
+        self.series, self.scores, self.offset = series, scores, offset
+
+    @classmethod
+    def from_estimator(cls, estimator: TS2VecAnomalyDetector, X: Any, *, ax: Any = None) -> Self:
+        """Plot a fitted detector's scores for one recording."""
+        scores, panel = estimator.score_samples(X), read_panel(X, "timestamp", "channels_first")
+        if len(panel) > 1:
+            raise ValueError("AnomalyDisplay shows one recording, but X is a panel of several.")
+        ordered = scores[panel.row_places(0, 0, len(scores))]
+        return cls(_one_series(panel, 0), ordered, estimator.offset_).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on a pair of axes, or on a new figure."""
+        self.ax_ = above, below = _series_above(self.series, ax)
+        self.figure_ = below.figure
+        time, alarms = self.series.index, self.scores < self.offset
+        marks: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 3, "color": "C3"}
+        above.plot(time[alarms], self.series[alarms], **marks)
+        below.plot(time, -self.scores, color="0.3", linewidth=1)
+        below.axhline(-self.offset, color="C3", linestyle="--", linewidth=1, label="threshold")
+        below.plot(time[alarms], -self.scores[alarms], label="alarm", **marks)
+        below.set(ylabel="Abnormality")
+        below.legend(loc="upper left", ncols=2)
+        return self
+
+
+def _one_axes(ax: Axes | None) -> Axes:
+    return plt.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def _series_above(series: pd.DataFrame, ax: Any) -> tuple[Axes, Axes]:
+    above, below = plt.subplots(2, figsize=(9, 4.5), layout="constrained")[1] if ax is None else ax
+    below.sharex(above)
+    for name, channel in series.items():
+        above.plot(series.index, channel, linewidth=1, label=str(name))
+    if 1 < series.shape[1] <= 8:
+        above.legend(loc="upper left", ncols=4)
+    above.set(ylabel="Value")
+    above.tick_params(labelbottom=False)
+    above.margins(x=0)
+    below.set(xlabel=series.index.name or "Time")
+    return above, below
+
+
+def _one_series(panel: Panel, number: int) -> pd.DataFrame:
+    values = panel.read(Spans.whole(panel.sizes)[[number]])[0]
+    time = panel.rows.to_timestamp() if isinstance(panel.rows, pd.PeriodIndex) else panel.rows
+    drawable = isinstance(time, pd.DatetimeIndex) or (time is not None and time.dtype.kind in "iuf")
+    return pd.DataFrame(values, time if drawable else None, panel.channel_names)

@@ -1,0 +1,43 @@
+"""Run every snippet and example, with the automatic training cut short."""
+
+import re
+import runpy
+import sys
+
+import matplotlib.pyplot as plt
+import pytest
+
+from skts2vec import fitting
+from tests.helpers import ROOT
+
+
+def snippets(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if snippets(page)]
+
+
+@pytest.fixture(autouse=True)
+def quick_and_elsewhere(monkeypatch, tmp_path):
+    monkeypatch.setattr(fitting, "FEW_STEPS", 3)
+    monkeypatch.setattr(sys, "argv", ["example"])
+    monkeypatch.chdir(tmp_path)
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_snippets_run(page):
+    exec(compile("\n".join(snippets(page)), page.name, "exec"), {"__name__": "__main__"})
+
+
+def test_the_demo(tmp_path, capsys):
+    runpy.run_path(str(ROOT / "docs/examples/demo.py"))
+    assert re.search("accuracy.*mean error.*average precision", capsys.readouterr().out, re.DOTALL)
+    assert (tmp_path / "demo.png").stat().st_size > 10_000
+
+
+def test_the_long_csv_example(capsys):
+    runpy.run_path(str(ROOT / "docs/examples/long_csv.py"))
+    assert float(capsys.readouterr().out.split()[-1]) >= 0.8

@@ -1,0 +1,50 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+from skts2vec import TS2VecAnomalyDetector
+from skts2vec.plot import AnomalyDisplay, EmbeddingDisplay, LossCurveDisplay, RepresentationDisplay
+from tests.helpers import assert_close, noise, small, waves
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    yield
+    plt.close("all")
+
+
+def test_the_loss_curve():
+    model, ax = small().fit(noise(4, 9)), plt.subplots()[1]
+    assert LossCurveDisplay.from_estimator(model, ax=ax).ax_ is ax
+    assert_close(ax.lines[0].get_ydata(), model.loss_curve_)
+
+
+def test_the_map_has_a_group_for_each_label_and_skips_empty_series():
+    X, y = waves()
+    X[0] = np.nan
+    display = EmbeddingDisplay.from_estimator(small().fit(X), X, np.array(["slow", "fast"])[y])
+    assert {c.get_label(): len(c.get_offsets()) for c in display.ax_.collections} == {
+        "slow": 11,
+        "fast": 12,
+    }
+    assert (
+        len(EmbeddingDisplay(display.features, noise(24)).plot().figure_.axes) == 2
+    )  # a colour bar
+
+
+def test_the_heat_map_shows_the_chosen_series():
+    X = [noise(2, 9), noise(2, 30)]
+    model = small().fit(X)
+    display = RepresentationDisplay.from_estimator(model, X, series=1, n_features=5)
+    assert_close(display.representation, model.encode(X)[1])
+    assert_close(display.ax_[0].lines[1].get_ydata(), X[1][1])
+    assert display.ax_[1].collections[0].get_array().shape == (5, 30)
+
+
+def test_alarms_are_marked_at_their_times():
+    X = pd.Series(noise(200), pd.date_range("2024", periods=200))
+    detector = TS2VecAnomalyDetector(small(context=4), contamination=0.05).fit(X)
+    _, threshold, alarms = AnomalyDisplay.from_estimator(detector, X).ax_[1].lines
+    assert threshold.get_ydata()[0] == -detector.offset_
+    assert list(alarms.get_xdata()) == list(X.index[detector.predict(X) < 0])

@@ -1,0 +1,153 @@
+import json
+import os
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import safetensors.numpy
+import skops.io
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+
+from skts2vec import TS2VecAnomalyDetector, TS2VecTransformer
+from skts2vec.sktime import TS2VecForecaster
+from tests.helpers import assert_close, long_frame, noise, small, waves
+
+FORMAT_1 = Path(__file__).parent / "data" / "format_1.safetensors"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.safetensors"
+
+
+def test_format_1_opens_whole():
+    """Every later release must pass this, with these two files unchanged."""
+    expected = np.load(FORMAT_1.with_suffix(".npz"))
+    model, X = TS2VecTransformer.load(FORMAT_1, device="cpu"), long_frame(expected["X"])
+    assert (model.n_iter_, model.pooling, model.channel_names_in_) == (5, "rich", ("x", "y"))
+    assert_close(model.transform(X), expected["features"], 1e-3)
+    assert_close(model.encode(X, causal=True, window="multiscale"), expected["causal"])
+    assert_close(model.set_params(warm_start=True).fit(X).loss_curve_, expected["loss_curve"], 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("params", "X"),
+    [
+        ({"pooling": "rich", "differences": True}, long_frame(noise(6, 2, 20))),
+        ({"scale": "series", "depth": np.int64(2)}, pd.DataFrame(noise(9, 20)).add_prefix("t")),
+        ({"level": "timestamp", "random_state": np.random.RandomState(1)}, noise(50, 2)),
+    ],
+)
+def test_saving_loses_nothing_and_training_goes_on(path, params, X):
+    model = small(max_iter=5, warm_start=True, **params).set_output(transform="pandas").fit(X)
+    model.save(path)
+    loaded = TS2VecTransformer.load(path, device="cpu")
+    assert vars(loaded).keys() == vars(model).keys()
+    assert joblib.hash(loaded.random_state) == joblib.hash(model.random_state)
+    pd.testing.assert_frame_equal(loaded.transform(X), model.transform(X), check_exact=True)
+    pd.testing.assert_frame_equal(loaded.fit_transform(X), model.fit_transform(X), check_exact=True)
+    assert loaded.loss_curve_ == model.loss_curve_
+    assert loaded.n_iter_ == 10
+
+
+def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
+    def full_disk(_):
+        raise OSError("No space left on device")
+
+    path.write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        small().fit(noise(4, 9)).save(path)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [b"old"]
+
+
+@pytest.mark.parametrize("size", [0, 5, 20, 300, -1])
+def test_a_truncated_file(path, size):
+    path.write_bytes(FORMAT_1.read_bytes()[:size])
+    with pytest.raises(ValueError, match="is truncated"):
+        TS2VecTransformer.load(path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"a,b\n1,2\n3,4\n",
+        b"hello",
+        pickle.dumps(list(range(99))),
+        safetensors.numpy.save({"w": np.ones(2)}),
+    ],
+)
+def test_a_foreign_file(path, content):
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match="not a skts2vec model"):
+        TS2VecTransformer.load(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda m: m.update(format_version=2), "version 2.*newer"),
+        (lambda m: m["encoder"].update(depth=10**9), "1,000,000,000.*limit"),
+        (lambda m: m["encoder"].update(hidden_dims=16_000), "damaged"),
+        (lambda m: m["params"].update(context=10**12), "context.*limit"),
+        (lambda m: m.pop("scaling"), "damaged"),
+    ],
+)
+def test_a_file_with_other_metadata(path, change, message):
+    with safetensors.safe_open(FORMAT_1, "numpy") as file:
+        metadata = json.loads(file.metadata()["skts2vec"])
+    change(metadata)
+    safetensors.numpy.save_file(
+        safetensors.numpy.load_file(FORMAT_1), path, {"skts2vec": json.dumps(metadata)}
+    )
+    with pytest.raises(ValueError, match=message):
+        TS2VecTransformer.load(path)
+
+
+def test_joblib_round_trips(path):
+    (X, y), recording = waves(), noise(200, 1)
+    for model, method, argument in [
+        (make_pipeline(small(), SVC()).fit(X, y), "decision_function", X),
+        (TS2VecAnomalyDetector(small(context=8)).fit(recording), "score_samples", recording),
+        (TS2VecForecaster(small(context=8)).fit(pd.DataFrame(recording)), "predict", [1, 5]),
+    ]:
+        joblib.dump(model, path)
+        loaded = joblib.load(path, mmap_mode="r")
+        assert_close(getattr(loaded, method)(argument), getattr(model, method)(argument))
+
+
+def test_skops_round_trip():
+    X = noise(6, 2, 20)
+    model = small(pooling="rich").fit(X)
+    content = skops.io.dumps(model)
+    types = skops.io.get_untrusted_types(data=content)
+    assert all(name.startswith("skts2vec.") for name in types)
+    assert_close(skops.io.loads(content, trusted=types).transform(X), model.transform(X), 0)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"pooling": "max", "differences": True},
+        {"pooling": "mean", "scale": None, "layout": "channels_last"},
+        {"pooling": "last", "scale": "series"},
+        {"pooling": "rich", "scale": "series", "differences": True},
+    ],
+)
+def test_onnx_matches_at_any_length_with_gaps(tmp_path, params):
+    def arranged(X):
+        return X.swapaxes(1, 2) if "layout" in params else X
+
+    level = 1e9 if params.get("scale", True) else 0
+    model = small(depth=2, **params).fit(arranged(noise(6, 2, 30) + level))
+    model.export_onnx(tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    X = noise(5, 2, 77, seed=1) + level
+    X[0, :, :5] = X[1, :, 60:] = X[2, :, 9:20] = X[2, 0, 30] = X[3] = X[4, 1] = np.nan
+    for part in map(arranged, (X, X[1:2, :, :1], X[:2, :, :12])):
+        assert_close(session.run(None, {"X": part})[0], model.transform(part), 1e-4)
