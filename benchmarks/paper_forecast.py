@@ -19,7 +19,14 @@ PUBLISHED = {"multivariate": 0.599, "univariate": 0.039}
 def evaluate(setting: str, length: str, seed: int) -> dict[str, float]:
     frame, train_end, test_start = load_task("ETTh1", setting)
     dates = frame.index
-    calendar = [dates.minute, dates.hour, dates.dayofweek, dates.day, dates.dayofyear, dates.month]
+    calendar = [
+        dates.minute,
+        dates.hour,
+        dates.day_of_week,
+        dates.day,
+        dates.day_of_year,
+        dates.month,
+    ]
     X = np.column_stack([*calendar, dates.isocalendar().week.to_numpy(float), frame])
     model = TS2VecTransformer(
         level="timestamp",

@@ -12,7 +12,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from skts2vec import estimator_support as support
-from skts2vec.anomaly.scoring import FEWEST_STEPS, SIGNALS, Scorer
+from skts2vec.anomaly.scoring import FEWEST_STEPS, METHODS, Scorer
 from skts2vec.stream import History
 from skts2vec.transformer import TS2VecTransformer
 from skts2vec.wrapping import fit_inner
@@ -36,7 +36,8 @@ class TS2VecAnomalyDetector(OutlierMixin, BaseEstimator):
     method : {"combined", "neighbors", "masked"}, default="combined"
         `"neighbors"` is the distance to the nearest training embeddings. `"masked"` is the
         paper's: the change when the newest point is hidden, relative to the last 21 steps.
-        `"combined"` adds the distance, its mean over 8 steps, and that change.
+        `"combined"` adds that change, the distance, its mean over 8 steps, and the distance
+        of the last 32 steps as a whole.
     n_neighbors : int, default=3
         How many distances are averaged.
     memory_size : int, default=20000
@@ -61,7 +62,7 @@ class TS2VecAnomalyDetector(OutlierMixin, BaseEstimator):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "transformer": [BaseEstimator, None],
-        "method": [StrOptions(set(SIGNALS))],
+        "method": [StrOptions(set(METHODS))],
         "n_neighbors": [Interval(Integral, 1, None, closed="left")],
         "memory_size": [Interval(Integral, FEWEST_STEPS, None, closed="left")],
         "contamination": [StrOptions({"auto"}), Interval(Real, 0, 0.5, closed="right")],
@@ -110,9 +111,9 @@ class TS2VecAnomalyDetector(OutlierMixin, BaseEstimator):
     def score_samples(self, X: Any) -> np.ndarray:
         """Give one score for each row of `X`; lower is more abnormal."""
         scorer = self._scorer()
-        panel = scorer.featurizer.read(X, "timestamp")
+        panel = scorer.signals.featurizer.read(X, "timestamp")
         support.check_columns(self, panel, "timestamp")
-        scorer.featurizer.check_channels(panel)
+        scorer.signals.featurizer.check_channels(panel)
         return -scorer.score(panel)
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -130,7 +131,9 @@ class TS2VecAnomalyDetector(OutlierMixin, BaseEstimator):
     def _scorer(self) -> Scorer:
         check_is_fitted(self)
         scorer = copy.copy(self.scorer_)
-        scorer.featurizer = replace(scorer.featurizer, device=self.transformer_.device)
+        # So that `transformer_.set_params(device=...)` moves the detector too.
+        featurizer = replace(scorer.signals.featurizer, device=self.transformer_.device)
+        scorer.signals = replace(scorer.signals, featurizer=featurizer)
         return scorer
 
     def _threshold(self, scores: np.ndarray) -> float:
@@ -158,7 +161,7 @@ class ScoreStream:
 
     def __init__(self, scorer: Scorer, offset: float) -> None:
         self._scorer, self.offset = scorer, offset
-        self._history = History(scorer.featurizer, scorer.history)
+        self._history = History(scorer.signals.featurizer, scorer.history)
 
     def update(self, points: Any) -> np.ndarray:
         """Give what `score_samples` would for these points. Input is as for `FeatureStream`."""

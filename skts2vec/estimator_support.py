@@ -14,6 +14,10 @@ from sklearn.utils.validation import validate_data
 from skts2vec.data.panel import Panel
 
 COLUMN_ATTRIBUTES = "n_features_in_", "feature_names_in_"
+USE_THE_ADAPTER = (
+    "sktime would fit one TS2VecTransformer to each series, with timepoints as samples. "
+    "In sktime, use skts2vec.sktime.TS2VecPanelTransformer(transformer)."
+)
 
 
 def draw_seed(random_state: int | np.random.RandomState | None) -> int:
@@ -66,8 +70,5 @@ def refuse_sktime_adaptor(level: str) -> None:
     frame = inspect.currentframe() if level == "series" else None
     while frame is not None:
         if frame.f_code.co_qualname.startswith("TabularToSeriesAdaptor."):
-            raise TypeError(
-                "sktime would fit one TS2VecTransformer to each series, with timepoints as "
-                "samples. In sktime, use skts2vec.sktime.TS2VecPanelTransformer(transformer)."
-            )
+            raise TypeError(USE_THE_ADAPTER)
         frame = frame.f_back

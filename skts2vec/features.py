@@ -77,6 +77,7 @@ class Featurizer:
     ) -> Iterator[Chunk]:
         """Yield causal features, `(time, masks, width)`, for `spans` or for every step."""
         inputs = self.scaling.causal(panel)
+        require_room_to_encode(self.encoder.config, 4 * self.history)
         spans = Spans.whole(panel.sizes) if spans is None else spans
         return causal_features(self._placed_encoder(), inputs, spans, self.context, masks)
 

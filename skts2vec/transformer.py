@@ -411,6 +411,12 @@ class TS2VecTransformer(
         featurizer.check_channels(panel)
         return panel
 
+    def __mul__(self, other: Any) -> Any:
+        # sktime's composition operator, which its make_pipeline uses too.
+        if self.level == "series":
+            raise TypeError(support.USE_THE_ADAPTER)
+        return NotImplemented
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "encoder_")
 

@@ -33,7 +33,7 @@ def test_close_spikes_both_stand_out(fitted):
     X[[200, 203]] += 3
     alarms = np.flatnonzero(fitted.predict(X) < 0)
     assert {200, 203} <= set(alarms)
-    assert np.sum((alarms < 200) | (alarms > 240)) < 0.02 * len(X)
+    assert np.sum((alarms < 200) | (alarms > 203 + fitted.scorer_.history)) < 0.02 * len(X)
 
 
 def test_neither_a_start_nor_a_gap_raises_alarms(fitted):

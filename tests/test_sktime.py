@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.svm import SVC
 from sktime.classification.model_selection import TSCGridSearchCV
 from sktime.pipeline import make_pipeline
+from sktime.transformations.adapt import TabularToSeriesAdaptor
 from sktime.transformations.exponent import ExponentTransformer
 from sktime.utils.estimator_checks import check_estimator
 
@@ -80,12 +81,14 @@ def test_frozen_and_default_transformers():
     "plain", [small(), FrozenEstimator(small().fit(X)), sklearn.pipeline.make_pipeline(small())]
 )
 def test_the_plain_class_in_sktime_names_the_adapter(plain):
-    from sktime.transformations.adapt import TabularToSeriesAdaptor
-
     with pytest.raises(TypeError, match="TS2VecPanelTransformer"):
         (ExponentTransformer(1) * TabularToSeriesAdaptor(plain)).fit_transform(X)
 
 
-def test_sktime_wraps_the_plain_class_unasked():
+@pytest.mark.parametrize(
+    "build",
+    [lambda: ExponentTransformer(1) * small() * SVC(), lambda: make_pipeline(small(), SVC())],
+)
+def test_composing_the_plain_class_names_the_adapter(build):
     with pytest.raises(TypeError, match="TS2VecPanelTransformer"):
-        (ExponentTransformer(1) * small() * SVC()).fit(X, y)
+        build().fit(X, y)

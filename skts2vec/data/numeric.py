@@ -37,9 +37,10 @@ def as_numbers(X: Any) -> Any:
 
 
 def _frame_values(frame: pd.DataFrame) -> np.ndarray:
-    values = frame.to_numpy()
-    if values.dtype.kind in NUMBER_KINDS and "category" not in map(str, set(frame.dtypes)):
-        return values
+    dtypes = set(frame.dtypes)
+    if all(dtype.kind in NUMBER_KINDS for dtype in dtypes):
+        plain = len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype)
+        return frame.to_numpy() if plain else frame.to_numpy(np.float64, na_value=np.nan)
     for name, column in frame.items():
         kind = pd.api.types.infer_dtype(column)
         numeric = "integer", "floating", "mixed-integer-float", "decimal", "boolean"
@@ -51,7 +52,7 @@ def _frame_values(frame: pd.DataFrame) -> np.ndarray:
                 f"as_panel(frame, id={name!r}, time=...). Otherwise drop it, or convert it with "
                 "pandas.to_numeric."
             )
-    return as_numbers(values)
+    return as_numbers(frame.to_numpy(object))
 
 
 def _example(column: pd.Series) -> Any:

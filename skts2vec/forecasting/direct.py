@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.base import clone
 
 from skts2vec.data.panel import Panel
 from skts2vec.forecasting.bands import Band, band_edges
@@ -57,6 +58,9 @@ class DirectForecaster:
         self.transformer = None
         if not isinstance(transformer, str):
             self.transformer = fit_inner(transformer, [p.deviation for p in prepared], random_state)
+        if regressor is not None and random_state is not None:
+            seeds = [name for name in regressor.get_params() if name.endswith("random_state")]
+            regressor = clone(regressor).set_params(**dict.fromkeys(seeds, random_state))
         sizes = np.array([len(values) for values in series])
         first = np.array([p.observed.argmax() for p in prepared]) + self.window - 1
         origins = Spans(np.arange(len(series)), first, np.maximum(first, sizes - 1))

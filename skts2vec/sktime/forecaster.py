@@ -37,7 +37,7 @@ class TS2VecForecaster(BaseForecaster):
         Maps `[lags, embedding]` to the next values. The default is a ridge regression
         that uses the embedding only where it lowers the held-out error.
     random_state : int or RandomState, optional
-        Seeds the transformer, in place of its own seed.
+        Seeds the transformer and the regressor, in place of their own seeds.
 
     Attributes
     ----------

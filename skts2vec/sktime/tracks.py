@@ -39,7 +39,7 @@ def time_step(index: pd.Index) -> Any:
     candidates: list[Any] = [shortest]
     if (local - local.normalize()).nunique() == 1:  # one time of day: whole days, across DST
         days = (local[1:] - local[:-1]).min().days
-        weekdays_only = days == 1 and local.dayofweek.max() < 5
+        weekdays_only = days == 1 and local.day_of_week.max() < 5
         candidates = [*(CALENDAR_STEPS if days >= 28 else ()), "B" if weekdays_only else f"{days}D"]
     for step in candidates:
         if (index[-1] - index[0]) / shortest <= 2 * SPARSEST * len(index) and index.isin(
