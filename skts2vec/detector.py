@@ -26,7 +26,8 @@ class TS2VecAnomalyDetector(OutlierMixin, BaseEstimator):
     """Score each timestamp of a recording by how unlike the training data it is.
 
     Scores are causal. Missing steps score as usual ones, and steps with little history
-    (at the start, or after a gap) must deviate more to stand out.
+    (at the start, or after a gap) must deviate more to stand out. A channel that trends
+    steadily in training is judged by its differences alone.
 
     Parameters
     ----------

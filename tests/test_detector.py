@@ -62,6 +62,33 @@ def test_scores_are_causal_and_stream(fitted):
     assert stream.offset == fitted.offset_
 
 
+@pytest.mark.parametrize("slope", [0.001, -0.05])
+@pytest.mark.parametrize("method", METHODS)
+def test_a_trend_that_goes_on_is_no_anomaly(method, slope):
+    X = signal(4000) + slope * np.arange(4000)[:, None]
+    X[3900] += 3
+    alarms = detector(method=method).fit(X[:1000]).predict(X) < 0
+    assert alarms[1000:3900].mean() < 0.03
+    assert alarms[3900]
+
+
+def test_a_new_level_of_a_steady_channel_is_an_anomaly():
+    X = np.hstack([signal(2000), signal(2000, seed=1) + 0.01 * np.arange(2000)[:, None]])
+    X[1000:, 0] += np.linspace(0, 5, 1000)
+    model = detector().fit(X[:1000])
+    assert (model.predict(X)[-200:] == -1).all()
+    assert np.isfinite(model.transformer_.scaling_.mean).all()
+
+
+def test_a_trend_with_no_consecutive_values_keeps_its_level():
+    X = signal(1000) + 0.01 * np.arange(1000)[:, None]
+    X[1::2] = np.nan
+    model = detector().fit(X)
+    X[500] += 50
+    assert model.score_samples(X).argmin() >= 500
+    assert model.predict(X)[500] == -1
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_constant_signal_is_calm_until_it_moves(method):
     X = np.full((300, 2), 7.3)

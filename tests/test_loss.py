@@ -52,10 +52,11 @@ def test_loss_matches_plain_loops_on_unequal_lengths(lengths, weight, unit, scal
     check_against_loops(lengths, weight, unit, scale)
 
 
+@pytest.mark.parametrize("elements", [64, 1000])
 @pytest.mark.parametrize("kept", [0, 1000])
-def test_strips_and_groups_change_nothing(monkeypatch, kept):
+def test_strips_and_groups_change_nothing(monkeypatch, kept, elements):
     monkeypatch.setattr(contrast, "STRIP_ROWS", 4)
-    monkeypatch.setattr(contrast, "STRIP_ELEMENTS", 64)
+    monkeypatch.setattr(contrast, "STRIP_ELEMENTS", elements)
     monkeypatch.setattr(contrast, "KEPT_ANCHORS", kept)
     monkeypatch.setattr(loss, "SHORT_LEVEL", 2)
     check_against_loops([13, 11, 3], 0.5, 0, groups=[(slice(0, 2), 13), (slice(2, 3), 3)])

@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from skts2vec.data.containers import read_panel
 from skts2vec.data.scaling import Scaling
-from skts2vec.model import source
+from skts2vec.model import layers, source
 from skts2vec.model.encoder import EncoderConfig
 from skts2vec.model.optimizer import AveragedAdamW, TrainingState
 from skts2vec.model.source import Spans
@@ -37,9 +37,12 @@ def gradients(trainer, batch):
 
 @pytest.mark.parametrize("allowance", [0, 1000])
 @pytest.mark.parametrize("lengths", [[14, 14, 14], [20, 5, 11, 1]])
-@pytest.mark.parametrize("seed", [0, 1])
-def test_a_step_is_autograd_on_each_view_alone(monkeypatch, lengths, allowance, seed):
+@pytest.mark.parametrize(("seed", "rows_per_column"), [(0, 0), (1, 0), (1, 1000)])
+def test_a_step_is_autograd_on_each_view_alone(
+    monkeypatch, lengths, allowance, seed, rows_per_column
+):
     monkeypatch.setattr(source, "PADDING_ALLOWANCE", allowance)
+    monkeypatch.setattr(layers, "ROWS_PER_COLUMN", rows_per_column)
     trainer, rng = make_trainer(lengths, dropout=0.3), np.random.default_rng(seed)
     crops = draw_crops(trainer.sections, 0, rng)
     batch = build_batch(trainer.source, crops, 0.0, rng, like=torch.ones(1))

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 COMPONENTS = 64
 QUERY_ROWS = 128
@@ -27,17 +26,18 @@ class Bank:
         centred = torch.from_numpy(embeddings - self.centre).double()
         axes = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -COMPONENTS:]
         self.axes = axes.float().contiguous().numpy()
-        self.points = self._project(embeddings).numpy()
+        self.size, spare = len(embeddings), -len(embeddings) % SIEVE
+        self.points = np.pad(self._project(embeddings).numpy(), ((0, spare), (0, 0)))
+        self.norms = np.square(self.points).sum(1)
+        self.norms[self.size :] = np.inf
 
     def distances(self, embeddings: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
         """Give each row's mean distance to its neighbours.
 
         `own` is each row's place in the bank; without it, an exact match reveals the place.
         """
-        spare = -len(self.points) % SIEVE
-        points = pad(torch.tensor(self.points), (0, 0, 0, spare))
-        norms, queries = points.square().sum(1), self._project(embeddings)
-        norms[len(self.points) :] = torch.inf
+        points, norms = _shared(self.points), _shared(self.norms)
+        queries = self._project(embeddings)
         out = np.empty(len(queries))
         for start in range(0, len(queries), QUERY_ROWS):
             rows = slice(start, start + QUERY_ROWS)
@@ -54,7 +54,7 @@ class Bank:
         return np.maximum(out, self.floor)
 
     def _project(self, embeddings: np.ndarray) -> Tensor:
-        centred, axes = torch.from_numpy(embeddings - self.centre), torch.tensor(self.axes)
+        centred, axes = torch.from_numpy(embeddings - self.centre), _shared(self.axes)
         leading = centred @ axes
         rest = centred.addmm_(leading, axes.T, alpha=-1).norm(dim=1, keepdim=True)
         return torch.cat([leading, rest], dim=1)
@@ -72,4 +72,9 @@ class Bank:
 
     def _without(self, ranks: Tensor, places: Tensor) -> Tensor:
         around = places[:, None] + torch.arange(-self.radius, self.radius + 1)
-        return ranks.scatter_(1, around.clamp_(0, len(self.points) - 1), torch.inf)
+        return ranks.scatter_(1, around.clamp_(0, self.size - 1), torch.inf)
+
+
+def _shared(array: np.ndarray) -> Tensor:
+    # joblib gives its workers read-only arrays, which torch warns about.
+    return torch.from_numpy(np.require(array, requirements="W"))

@@ -1,11 +1,13 @@
 """One causal score for each step, from its signals and what is usual for them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from skts2vec.anomaly.history import ages, trailing_sums, trust_by_age
 from skts2vec.anomaly.signals import MASKED, STEP, STRETCH, Signals
+from skts2vec.anomaly.trend import without_trending_levels
 from skts2vec.data.panel import Panel
 from skts2vec.features import Featurizer
 from skts2vec.model.source import Spans, enumerate_repeats
@@ -24,8 +26,10 @@ class Scorer:
     def __init__(
         self, featurizer: Featurizer, panel: Panel, method: str, n_neighbors: int, memory_size: int
     ) -> None:
-        self.signals, self.method = Signals(featurizer, METHODS[method]), method
         runs = Spans.whole(panel.sizes).sample(memory_size, SAMPLE_RUN)
+        scaling = without_trending_levels(featurizer.scaling, panel, runs)
+        self.signals = Signals(replace(featurizer, scaling=scaling), METHODS[method])
+        self.method = method
         skips = np.minimum(runs.start, self.history)
         sample = _stretches(panel, Spans(runs.series, runs.start - skips, runs.stop))
         observed, age = self._presence(sample)
@@ -64,7 +68,8 @@ class Scorer:
 
     def score(self, panel: Panel, skip: int = 0) -> np.ndarray:
         """Score each row, higher for stranger; the first `skip` of a lone series are history."""
-        starts = np.full(len(panel), max(0, skip - BASELINE_STEPS))
+        combined = BASELINE_STEPS if self.method == "masked" else RECENT_STEPS
+        starts = np.full(len(panel), max(0, skip - combined))
         scores = self._combine(panel, self.signals.measure(panel, starts))
         if panel.row_order is not None:
             scores[panel.row_order] = scores.copy()

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 # Relative to the mean sum of squares of a block's columns.
 LAG_PENALTIES = 1e3, 10.0, 1.0, 1e-1, 1e-2, 1e-3, 1e-5, 1e-8
@@ -160,4 +159,5 @@ def _ridge(
     diagonal[:n_lags] += lags * max(diagonal[:n_lags].mean(), 1e-3) * by_age / by_age.mean()
     if len(matrix) > n_lags and embedding is not None:
         diagonal[n_lags:] += embedding * max(diagonal[n_lags:].mean(), 1e-3)
-    return prior + cho_solve(cho_factor(matrix, check_finite=False), xy - xx @ prior)
+    # SciPy's Cholesky is slower here: it brings a second pool of BLAS threads, which competes.
+    return prior + np.linalg.solve(matrix, xy - xx @ prior)

@@ -13,8 +13,8 @@ from skts2vec.model.devices import work_factor
 from skts2vec.model.workspace import Workspace
 
 STRIP_ROWS = 192
-STRIP_ELEMENTS = 2**20
-# Up to this many anchors the strips (156 MB at most) are kept; above, computed twice.
+STRIP_ELEMENTS = 2**21
+# Up to this many anchors the strips (250 MB at most) are kept; above, computed twice.
 KEPT_ANCHORS = 6144
 # Smaller probabilities change no float32 sum, and their products are denormal, which is slow.
 LOWEST_LOG_PROBABILITY = -30.0
@@ -28,10 +28,10 @@ class Softmax(NamedTuple):
     top: Tensor
 
 
-def strip_floats(n_anchors: int) -> int:
+def strip_floats(n_groups: int, n_anchors: int) -> int:
     """Estimate the workspace that `log_normalisers` takes on a CPU."""
     kept = min(n_anchors, KEPT_ANCHORS)
-    step = max(1, STRIP_ELEMENTS // (STRIP_ROWS * n_anchors))
+    step = min(n_groups, max(1, STRIP_ELEMENTS // (STRIP_ROWS * n_anchors)))
     return max(step * kept * (kept + STRIP_ROWS), 2 * STRIP_ROWS * n_anchors)
 
 
@@ -102,10 +102,19 @@ def _in_strips(
             column_factors = _exp_(by_column.top - top[:, start:]).mul_(shares[:, start:])
             pull = by_row.scaled.mul_(row_factors[:, :, None])
             pull.addcmul_(by_column.scaled, column_factors[:, None])
-            grad[:, start:stop].baddbmm_(pull, z[:, start:])
+            _add_products(grad[:, start:stop], pull, z[:, start:], workspace)
             if stop < n_anchors:
-                grad[:, stop:].baddbmm_(pull[..., rows:].mT, z[:, start:stop])
+                _add_products(grad[:, stop:], pull[..., rows:].mT, z[:, start:stop], workspace)
     return total.log_().add_(top)
+
+
+def _add_products(total: Tensor, a: Tensor, b: Tensor, workspace: Workspace) -> None:
+    if total.is_contiguous() or len(total) == 1:
+        total.baddbmm_(a, b)
+        return
+    # Into a strided result, torch takes the groups in turn, not one on each core.
+    with workspace.scope():
+        total.add_(torch.bmm(a, b, out=workspace.take(*total.shape)))
 
 
 def _softmax(logits: Tensor, dim: int, out: Tensor) -> Softmax:

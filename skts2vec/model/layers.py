@@ -4,6 +4,7 @@
 gives the same gradients, but copies a whole activation for every tap.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import torch
@@ -14,6 +15,8 @@ from skts2vec.model.workspace import Workspace
 
 gelu: Any = torch.nn.functional.gelu  # its type stub lacks `out`
 
+ROW_PARTS, ROWS_PER_COLUMN = 8, 16
+
 
 def _parameter(*shape: int) -> nn.Parameter:
     # Left empty: torch's initialisers would draw from the global generator.
@@ -22,6 +25,15 @@ def _parameter(*shape: int) -> nn.Parameter:
 
 def _grad(parameter: Tensor) -> Any:
     return parameter.grad
+
+
+def _add_weight_gradient(weight: Tensor, x: Tensor, grad: Tensor) -> None:
+    if len(x) < ROWS_PER_COLUMN * grad.shape[1]:
+        _grad(weight).addmm_(x.T, grad)
+        return
+    # BLAS would divide the small result among the cores, and each would read every row.
+    parts = math.gcd(len(x), ROW_PARTS), -1
+    _grad(weight).add_(torch.bmm(x.unflatten(0, parts).mT, grad.unflatten(0, parts)).sum(0))
 
 
 class Places(NamedTuple):
@@ -77,7 +89,7 @@ class Pointwise(nn.Module):
         return torch.add(residual, self.bias, out=out).addmm_(x, self.weight)
 
     def accumulate_gradients(self, x: Tensor, grad: Tensor) -> None:
-        _grad(self.weight).addmm_(x.T, grad)
+        _add_weight_gradient(self.weight, x, grad)
         _grad(self.bias).add_(grad.sum(0))
 
 
@@ -105,7 +117,7 @@ class DilatedConv(Pointwise):
         sides = self.past, self.future
         pieces = [(sides[side], x[read], grad[written]) for side, written, read in taps]
         for weight, x_piece, grad_piece in pieces:
-            _grad(weight).addmm_(x_piece.T, grad_piece)
+            _add_weight_gradient(weight, x_piece, grad_piece)
         torch.mm(grad, self.weight.T, out=x)
         for weight, x_piece, grad_piece in pieces:
             x_piece.addmm_(grad_piece, weight.T)

@@ -47,7 +47,8 @@ def workspace_size(config: EncoderConfig, batch_size: int, length: int) -> int:
     """Count the floats that the largest step holds: both views at full length."""
     tape = (4 * config.depth + 1) * config.hidden_dims + 3 * config.output_dims
     pyramid_and_gradient = 4 * config.output_dims
-    return 2 * batch_size * length * (tape + pyramid_and_gradient) + strip_floats(2 * length)
+    strips = strip_floats(batch_size, 2 * length)
+    return 2 * batch_size * length * (tape + pyramid_and_gradient) + strips
 
 
 class Trainer:

@@ -32,7 +32,7 @@ def time_step(index: pd.Index) -> Any:
     """Find the step of a DatetimeIndex, even with rows absent. Other indexes carry theirs."""
     if not isinstance(index, pd.DatetimeIndex):
         return None
-    if step := index.freq or (index.inferred_freq if len(index) > 2 else None):
+    if step := index.freq or pd.DatetimeIndex(index, freq="infer").freq:
         return step
     local = index.tz_localize(None)
     shortest = (index[1:] - index[:-1]).min()
