@@ -46,7 +46,8 @@ print("Finding anomalies in web traffic", flush=True)
 table = pd.read_csv(files("sktime.datasets") / "data" / "yahoo" / "yahoo.csv")
 traffic, labels = table["data"], table["label"]
 encoder = TS2VecTransformer(context=64, differences=True, verbose=1)
-detector = TS2VecAnomalyDetector(encoder, random_state=0).fit(traffic[:400])
+# The faults here are lone spikes, which the masked score marks most briefly.
+detector = TS2VecAnomalyDetector(encoder, method="masked", random_state=0).fit(traffic[:400])
 found = average_precision_score(labels[400:], -detector.score_samples(traffic)[400:])
 jumps = average_precision_score(labels[400:], traffic.diff().abs()[400:])
 print(f"  average precision {found:.3f}; the size of each jump {jumps:.3f}\n")
