@@ -24,7 +24,7 @@ def test_each_name_describes_its_column():
     def column(statistic):
         return frame[f"block0_unit5_{statistic}"]
 
-    for statistic in "max", "min", "std":
+    for statistic in "max", "min":
         assert_close(column(statistic), getattr(unit, statistic)(1))
     assert_close(column("share_above_q50"), (unit > middle).mean(1), 0.03)
     assert_close(column("share_below_q10") ** 2, (unit < low).mean(1), 0.04)
@@ -33,6 +33,15 @@ def test_each_name_describes_its_column():
         assert_close(
             column(f"excess_{name}") ** 2 - 1e-3, excess.clip(0).mean(1) / (high - low), 1e-4
         )
+    crossings = np.diff(unit > middle).sum(1) / 100
+    assert_close(column("crossings_of_q50") ** 2, crossings, 0.06)
+
+    spread = unit.std(1, keepdims=True) + 0.02 * (high - low)
+    z = (unit - unit.mean(1, keepdims=True)) / spread
+    assert_close(column("max_z"), z.max(1), 1e-4)
+    assert_close(column("min_z"), z.min(1), 1e-4)
+    assert_close(np.sinh(column("skewness")), (z**3).mean(1), 1e-4)
+    assert_close(np.exp(column("roughness")) - 1e-3, np.abs(np.diff(z)).sum(1) / 100, 1e-4)
 
 
 def test_flat_stretches_on_a_threshold_survive_rounding():

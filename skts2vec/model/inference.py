@@ -39,6 +39,10 @@ class Encoded:
         """Average `(time, pieces, width)` over real timestamps, zeroing the others."""
         return self.fill_padding_(x, 0.0).sum(0) / self.lengths[:, None]
 
+    def last(self, x: Tensor) -> Tensor:
+        """Take each piece's last real timestamp."""
+        return x[self.lengths - 1, torch.arange(x.shape[1], device=x.device)]
+
     def last_output(self) -> Tensor:
         *_, output = self.activations
         return output

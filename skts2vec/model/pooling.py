@@ -41,7 +41,7 @@ class SimplePooling:
             return batch.fill_padding_(output, -torch.inf).amax(0)
         if self.kind == "mean":
             return batch.mean_(output)
-        return output[batch.lengths - 1, torch.arange(output.shape[1], device=output.device)]
+        return batch.last(output)
 
     def merge(self, earlier: Tensor, later: Tensor, share: float) -> Tensor:
         if self.kind == "max":

@@ -6,6 +6,7 @@ and not yet mixed into the residual stream.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,12 +20,17 @@ QUANTILES = 0.1, 0.5, 0.9
 STATISTICS = (
     "max",
     "min",
-    "std",
     "share_above_q50",
     "share_below_q10",
     "share_above_q90",
     "excess_below_q10",
     "excess_above_q90",
+    "crossings_of_q50",
+    # The rest are relative to the series' own mean and spread.
+    "max_z",
+    "min_z",
+    "skewness",
+    "roughness",
 )
 # A step counts gradually, over this part of its unit's spread. A sharp count would flip
 # with rounding wherever a flat stretch lies on a threshold.
@@ -32,6 +38,42 @@ RAMP = 0.02
 # Tail statistics are skewed, so their square root is used, kept off its steep start.
 ROOT_OFFSET = 1e-3
 SAMPLED_STEPS, SAMPLED_ROWS = 2**16, 4096
+
+
+class Summary(NamedTuple):
+    """Each is `(pieces, units)`. From `mean` on they are means over time."""
+
+    length: Tensor
+    first: Tensor
+    last: Tensor
+    highest: Tensor
+    lowest: Tensor
+    mean: Tensor
+    variance: Tensor
+    skewness: Tensor
+    travel: Tensor  # the size of a step
+    side: Tensor  # of the median, from -1 to 1
+    side_changes: Tensor
+    share_below: Tensor
+    share_above: Tensor
+    excess_below: Tensor
+    excess_above: Tensor
+
+
+class Levels(NamedTuple):
+    """Each unit's thresholds, and the width of its ramp."""
+
+    low: Tensor
+    middle: Tensor
+    high: Tensor
+    ramp: Tensor
+
+    def side(self, x: Tensor) -> Tensor:
+        return (x - self.middle).div_(self.ramp).clamp_(-1, 1)
+
+    def own_spread(self, variance: Tensor) -> Tensor:
+        # With a floor, so that a flat series' rounding is not magnified.
+        return variance.sqrt() + self.ramp
 
 
 @dataclass
@@ -52,49 +94,101 @@ class RichPooling:
         ]
 
     def summarise(self, batch: Encoded) -> Tensor:
-        """Give `(pieces, the mean and then STATISTICS, units)`, with variance for std."""
+        """Give `(pieces, fields of Summary, units)`."""
         levels = self._levels(batch.lengths.device).split(self.block_widths, dim=1)
         # The activations end with the encoder's output, which is never computed here.
         blocks = zip(levels, batch.activations, strict=False)
-        return torch.cat([_summarise_block(x, own, batch) for own, x in blocks], dim=2)
+        summaries = [_summarise_block(x, Levels(*own.unbind()), batch) for own, x in blocks]
+        return torch.cat([torch.stack(summary, dim=1) for summary in summaries], dim=2)
 
     def merge(self, earlier: Tensor, later: Tensor, share: float) -> Tensor:
-        merged = earlier.lerp(later, share)
-        merged[:, 1] = torch.maximum(earlier[:, 1], later[:, 1])
-        merged[:, 2] = torch.minimum(earlier[:, 2], later[:, 2])
-        merged[:, 3] += share * (1 - share) * (later[:, 0] - earlier[:, 0]) ** 2
-        return merged
+        levels = Levels(*self._levels(earlier.device).unbind())
+        a, b, both = (Summary(*s.unbind(1)) for s in (earlier, later, earlier.lerp(later, share)))
+        length = a.length + b.length
+        variance = both.variance + share * (1 - share) * (b.mean - a.mean) ** 2
+        spread = levels.own_spread(variance)
+
+        def skewness(part: Summary) -> Tensor:
+            shift, ratio = (
+                (part.mean - both.mean) / spread,
+                levels.own_spread(part.variance) / spread,
+            )
+            return part.skewness * ratio**3 + 3 * shift * (part.variance / spread**2) + shift**3
+
+        side_change = levels.side(b.first) - levels.side(a.last)
+        merged = both._replace(
+            length=length,
+            first=a.first,
+            last=b.last,
+            highest=a.highest.maximum(b.highest),
+            lowest=a.lowest.minimum(b.lowest),
+            variance=variance,
+            skewness=skewness(a).lerp(skewness(b), share),
+            travel=both.travel + (b.first - a.last).abs() / length,
+            side_changes=both.side_changes + side_change.abs() / length,
+        )
+        return torch.stack(merged, dim=1)
 
     def finish(self, summaries: Tensor) -> Tensor:
-        ramp = self._levels(summaries.device)[3]
-        statistics = [
-            summaries[:, 1:3],
-            summaries[:, 3:4].sqrt(),
-            summaries[:, 4:5] / (2 * ramp) + 0.5,
-            (summaries[:, 5:7] / ramp + ROOT_OFFSET).sqrt(),
-            (summaries[:, 7:] / (ramp / RAMP) + ROOT_OFFSET).sqrt(),
-        ]
-        return torch.cat(statistics, dim=1).flatten(1)
+        levels = Levels(*self._levels(summaries.device).unbind())
+        s = Summary(*summaries.unbind(1))
+        spread, usual_spread = levels.own_spread(s.variance), levels.ramp / RAMP
+        tails = (
+            s.share_below / levels.ramp,
+            s.share_above / levels.ramp,
+            s.excess_below / usual_spread,
+            s.excess_above / usual_spread,
+            s.side_changes / 2,
+        )
+        statistics = (
+            s.highest,
+            s.lowest,
+            (s.side + 1) / 2,
+            *((tail + ROOT_OFFSET).sqrt() for tail in tails),
+            (s.highest - s.mean) / spread,
+            (s.lowest - s.mean) / spread,
+            s.skewness.asinh(),
+            (s.travel / spread + ROOT_OFFSET).log(),
+        )
+        return torch.cat(statistics, dim=1)
 
     def _levels(self, device: torch.device) -> Tensor:
-        """Give each unit's three thresholds, and the width of its ramp."""
+        """Give `(fields of Levels, units)`."""
         spread = self.thresholds[2] - self.thresholds[0]
         # A unit that was flat in training has no spread of its own.
         ramp = RAMP * np.maximum(spread, 0.01)
         return torch.from_numpy(np.vstack([self.thresholds, ramp])).to(device)
 
 
-def _summarise_block(x: Tensor, levels: Tensor, batch: Encoded) -> Tensor:
-    low, middle, high, ramp = levels
+def _summarise_block(x: Tensor, levels: Levels, batch: Encoded) -> Summary:
+    previous = (torch.arange(x.shape[0], device=x.device) - 1).clamp_(min=0)
+
+    def mean_step(values: Tensor) -> Tensor:
+        return batch.mean_(values.index_select(0, previous).sub_(values).abs_())
+
     highest = batch.fill_padding_(x, -torch.inf).amax(0)
     lowest = batch.fill_padding_(x, torch.inf).amin(0)
     mean = batch.mean_(x)
-    variance = batch.mean_((x - mean).square_())
-    above = batch.mean_((x - middle).clamp_(-ramp, ramp))
-    tails = (low - x).relu_(), (x - high).relu_()
-    excesses = [batch.mean_(tail) for tail in tails]
-    shares = [batch.mean_(tail.clamp_(max=ramp)) for tail in tails]
-    return torch.stack([mean, highest, lowest, variance, above, *shares, *excesses], dim=1)
+    centred, side = x - mean, levels.side(x)
+    variance = batch.mean_(centred.square())
+    below, above = (levels.low - x).relu_(), (x - levels.high).relu_()
+    return Summary(
+        length=batch.lengths[:, None].to(x.dtype).expand_as(mean),
+        first=x[0].clone(),  # the next block overwrites x
+        last=batch.last(x),
+        highest=highest,
+        lowest=lowest,
+        mean=mean,
+        variance=variance,
+        skewness=batch.mean_(centred.div_(levels.own_spread(variance)).pow_(3)),
+        travel=mean_step(x),
+        side=batch.mean_(side),
+        side_changes=mean_step(side),
+        excess_below=batch.mean_(below),
+        excess_above=batch.mean_(above),
+        share_below=batch.mean_(below.clamp_(max=levels.ramp)),
+        share_above=batch.mean_(above.clamp_(max=levels.ramp)),
+    )
 
 
 @torch.inference_mode()
