@@ -1,19 +1,32 @@
 """Whole calls beside the authors' code (`ts2vec==0.1`), at equal settings and threads."""
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 
 import torch
 from scipy.stats import gmean
+from torch.utils.flop_counter import FlopCounterMode
 from ts2vec import TS2Vec
 
 from benchmarks.common import Results, random_walks, seconds, show
 from skts2vec import TS2VecTransformer
-from skts2vec.model.layout import Layout
 
 LENGTHS = 24, 150, 512, 1500
 PEER_BATCH_SIZES = 8, 32, 128, 512
 TRANSFORMED_STEPS, RECORDING = 60_000, 30_000
+
+
+def timed(run: Callable[[], object], repeats: int = 1) -> dict[str, float]:
+    """Time a call, and count its matrix products in another."""
+    elapsed = seconds(run, repeats)
+    in_place = dict.fromkeys(
+        [torch.ops.aten.addmm_, torch.ops.aten.baddbmm_],
+        lambda _, a, b, **__: 2 * a.numel() * b[-1],
+    )
+    with FlopCounterMode(display=False, custom_mapping=in_place) as counter:
+        run()
+    return {"ours": elapsed, "gflops": counter.get_total_flops() / elapsed / 1e9}
 
 
 def fit(length: int, steps: int, device: str) -> dict[str, float]:
@@ -23,7 +36,7 @@ def fit(length: int, steps: int, device: str) -> dict[str, float]:
         TS2Vec(1, device=device, batch_size=8).fit(X.swapaxes(1, 2).copy(), n_iters=steps)
 
     ours = TS2VecTransformer(max_iter=steps, device=device, random_state=0)
-    return {"peer": seconds(peer), "ours": seconds(lambda: ours.fit(X))}
+    return {"peer": seconds(peer)} | timed(lambda: ours.fit(X))
 
 
 def transform(length: int, device: str) -> dict[str, float]:
@@ -31,14 +44,7 @@ def transform(length: int, device: str) -> dict[str, float]:
     ours, peer = TS2VecTransformer(max_iter=0, device=device).fit(X), TS2Vec(1, device=device)
     encode = partial(peer.encode, X.swapaxes(1, 2).copy(), encoding_window="full_series")
     best = min(seconds(partial(encode, batch_size=size), 2) for size in PEER_BATCH_SIZES)
-    elapsed = seconds(lambda: ours.transform(X), 3)
-    operations = 0
-    for block in ours.encoder_.stack:
-        reads = [read for _, _, read in Layout(1, (length,)).taps(block.dilation)]
-        rows = length + sum(read.stop - read.start for read in reads)
-        operations += 2 * rows * (block.conv1.weight.numel() + block.conv2.weight.numel())
-        operations += 2 * length * block.skip.weight.numel() if block.skip else 0
-    return {"peer": best, "ours": elapsed, "gflops": len(X) * operations / elapsed / 1e9}
+    return {"peer": best} | timed(lambda: ours.transform(X), 3)
 
 
 def causal(device: str) -> dict[str, float]:
@@ -46,7 +52,7 @@ def causal(device: str) -> dict[str, float]:
     ours = TS2VecTransformer(level="timestamp", max_iter=0, device=device).fit(X)
     settings = {"causal": True, "sliding_length": 1, "sliding_padding": 200, "batch_size": 256}
     peer = partial(TS2Vec(1, device=device).encode, X[None].copy(), **settings)
-    return {"peer": seconds(peer), "ours": seconds(lambda: ours.transform(X))}
+    return {"peer": seconds(peer)} | timed(lambda: ours.transform(X))
 
 
 def product_rate(device: str) -> dict[str, float]:

@@ -14,8 +14,8 @@ from skts2vec.model.workspace import Workspace
 
 STRIP_ROWS = 192
 STRIP_ELEMENTS = 2**21
-# Up to this many anchors the strips (250 MB at most) are kept; above, computed twice.
-KEPT_ANCHORS = 6144
+# Up to this many anchors the strips (110 MB or so) are kept; above, computed twice.
+KEPT_ANCHORS = 5120
 # Smaller probabilities change no float32 sum, and their products are denormal, which is slow.
 LOWEST_LOG_PROBABILITY = -30.0
 EXCLUDED = -1e30
@@ -29,10 +29,9 @@ class Softmax(NamedTuple):
 
 
 def strip_floats(n_groups: int, n_anchors: int) -> int:
-    """Estimate the workspace that `log_normalisers` takes on a CPU."""
-    kept = min(n_anchors, KEPT_ANCHORS)
-    step = min(n_groups, max(1, STRIP_ELEMENTS // (STRIP_ROWS * n_anchors)))
-    return max(step * kept * (kept + STRIP_ROWS), 2 * STRIP_ROWS * n_anchors)
+    """Bound the workspace that the strips of up to `n_anchors` take on a CPU."""
+    kept = min(n_groups * n_anchors**2, KEPT_ANCHORS**2)
+    return max(kept + min(kept, 2 * STRIP_ELEMENTS), 2 * STRIP_ROWS * n_anchors)
 
 
 def log_normalisers(
@@ -48,7 +47,9 @@ def log_normalisers(
     factor = work_factor(z.device)
     n_strips = max(1, round(n_anchors / (STRIP_ROWS * factor)))
     rows = -(-n_anchors // n_strips)
-    step = max(1, STRIP_ELEMENTS * factor // (rows * n_anchors))
+    fit_cache = STRIP_ELEMENTS * factor // (rows * n_anchors)
+    fit_memory = KEPT_ANCHORS**2 * factor // n_anchors**2
+    step = max(1, min(fit_cache, fit_memory))
     results = []
     for first in range(0, n_groups, step):
         part = slice(first, first + step)
