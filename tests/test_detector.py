@@ -62,11 +62,12 @@ def test_scores_are_causal_and_stream(fitted):
     assert stream.offset == fitted.offset_
 
 
-@pytest.mark.parametrize("slope", [0.001, -0.05])
+@pytest.mark.parametrize(("slope", "gap"), [(0.001, 0), (-0.05, 0), (0.01, 300)])
 @pytest.mark.parametrize("method", METHODS)
-def test_a_trend_that_goes_on_is_no_anomaly(method, slope):
+def test_a_trend_that_goes_on_is_no_anomaly(method, slope, gap):
     X = signal(4000) + slope * np.arange(4000)[:, None]
     X[3900] += 3
+    X[350 : 350 + gap] = np.nan
     alarms = detector(method=method).fit(X[:1000]).predict(X) < 0
     assert alarms[1000:3900].mean() < 0.03
     assert alarms[3900]
