@@ -1,6 +1,5 @@
 """One causal score for each step, from its signals and what is usual for them."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -68,8 +67,8 @@ class Scorer:
 
     def score(self, panel: Panel, skip: int = 0) -> np.ndarray:
         """Score each row, higher for stranger; the first `skip` of a lone series are history."""
-        combined = BASELINE_STEPS if self.method == "masked" else RECENT_STEPS
-        starts = np.full(len(panel), max(0, skip - combined))
+        lookback = BASELINE_STEPS if self.method == "masked" else RECENT_STEPS
+        starts = np.full(len(panel), max(0, skip - lookback))
         scores = self._combine(panel, self.signals.measure(panel, starts))
         if panel.row_order is not None:
             scores[panel.row_order] = scores.copy()
@@ -95,16 +94,12 @@ class Scorer:
 
     def _presence(self, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
         """Give whether each step was observed, and its age, with the series end to end."""
-        observed = np.concatenate([np.zeros(0, bool), *_observed(panel)])
+        _, pieces = Spans.whole(panel.sizes).cut(2**14)
+        by_piece = (~np.isnan(values).all(1) for values in panel.read_each(pieces))
+        observed = np.concatenate([np.zeros(0, bool), *by_piece])
         by_series = np.split(observed, panel.offsets[1:])
         return observed, np.concatenate([ages(own, self.signals.history) for own in by_series])
 
 
-def _observed(panel: Panel) -> Iterator[np.ndarray]:
-    _, pieces = Spans.whole(panel.sizes).cut(2**14)
-    for index in range(len(pieces)):
-        yield ~np.isnan(panel.read(pieces[[index]])[0]).all(1)
-
-
 def _stretches(panel: Panel, spans: Spans) -> Panel:
-    return Panel.of([panel.read(spans[[index]])[0] for index in range(len(spans))])
+    return Panel.of(list(panel.read_each(spans)))

@@ -19,7 +19,7 @@ def without_trending_levels(scaling: Scaling, panel: Panel, runs: Spans) -> Scal
     """Hide the level of each channel that trends over `runs`, leaving its differences."""
     if not scaling.differences:
         return scaling
-    values = pd.DataFrame(np.concatenate([panel.read(runs[[i]])[0] for i in range(len(runs))]))
+    values = pd.DataFrame(np.concatenate(list(panel.read_each(runs))))
     run, time = enumerate_repeats(runs.lengths)
     blocks = N_BLOCKS * (runs.start[run] + time) // panel.sizes[runs.series[run]]
     tamed = values.clip(values.quantile(0.01), values.quantile(0.99), axis=1)

@@ -42,11 +42,12 @@ class Panel:
         columns = spans.series, first, spans.stop, first - spans.start
         for row, (i, start, stop, skip) in enumerate(np.transpose(columns).tolist()):
             out[row, skip : skip + stop - start] = self.series[i][start:stop]
-        if np.isinf(out).any():
-            raise ValueError(
-                "Input X contains infinity. Replace it with NaN, which marks a missing value."
-            )
+        refuse_infinity(out, "Input X")
         return out
+
+    def read_each(self, spans: Spans) -> Iterator[np.ndarray]:
+        """Yield each span alone, as `(time, channels)` with no padding."""
+        return (self.read(spans[[index]])[0] for index in range(len(spans)))
 
     def blocks(self, at_least: int = 1) -> Iterator["Panel"]:
         """Yield runs of series of bounded size; a larger series comes alone."""
@@ -68,3 +69,10 @@ class Panel:
         """Find the input's rows for a stretch of one series."""
         rows = slice(self.offsets[series] + start, self.offsets[series] + start + length)
         return rows if self.row_order is None else self.row_order[rows]
+
+
+def refuse_infinity(values: np.ndarray, name: str) -> None:
+    if np.isinf(values).any():
+        raise ValueError(
+            f"{name} contains infinity. Replace it with NaN, which marks a missing value."
+        )

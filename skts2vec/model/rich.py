@@ -68,6 +68,9 @@ class Levels(NamedTuple):
     high: Tensor
     ramp: Tensor
 
+    def by_block(self, widths: list[int]) -> list["Levels"]:
+        return [Levels(*own) for own in zip(*(field.split(widths) for field in self), strict=True)]
+
     def side(self, x: Tensor) -> Tensor:
         return (x - self.middle).div_(self.ramp).clamp_(-1, 1)
 
@@ -95,14 +98,14 @@ class RichPooling:
 
     def summarise(self, batch: Encoded) -> Tensor:
         """Give `(pieces, fields of Summary, units)`."""
-        levels = self._levels(batch.lengths.device).split(self.block_widths, dim=1)
+        levels = self._levels(batch.lengths.device).by_block(self.block_widths)
         # The activations end with the encoder's output, which is never computed here.
         blocks = zip(levels, batch.activations, strict=False)
-        summaries = [_summarise_block(x, Levels(*own.unbind()), batch) for own, x in blocks]
+        summaries = [_summarise_block(x, own, batch) for own, x in blocks]
         return torch.cat([torch.stack(summary, dim=1) for summary in summaries], dim=2)
 
     def merge(self, earlier: Tensor, later: Tensor, share: float) -> Tensor:
-        levels = Levels(*self._levels(earlier.device).unbind())
+        levels = self._levels(earlier.device)
         a, b, both = (Summary(*s.unbind(1)) for s in (earlier, later, earlier.lerp(later, share)))
         length = a.length + b.length
         variance = both.variance + share * (1 - share) * (b.mean - a.mean) ** 2
@@ -130,7 +133,7 @@ class RichPooling:
         return torch.stack(merged, dim=1)
 
     def finish(self, summaries: Tensor) -> Tensor:
-        levels = Levels(*self._levels(summaries.device).unbind())
+        levels = self._levels(summaries.device)
         s = Summary(*summaries.unbind(1))
         spread, usual_spread = levels.own_spread(s.variance), levels.ramp / RAMP
         tails = (
@@ -152,12 +155,11 @@ class RichPooling:
         )
         return torch.cat(statistics, dim=1)
 
-    def _levels(self, device: torch.device) -> Tensor:
-        """Give `(fields of Levels, units)`."""
+    def _levels(self, device: torch.device) -> Levels:
         spread = self.thresholds[2] - self.thresholds[0]
         # A unit that was flat in training has no spread of its own.
         ramp = RAMP * np.maximum(spread, 0.01)
-        return torch.from_numpy(np.vstack([self.thresholds, ramp])).to(device)
+        return Levels(*torch.from_numpy(np.vstack([self.thresholds, ramp])).to(device).unbind())
 
 
 def _summarise_block(x: Tensor, levels: Levels, batch: Encoded) -> Summary:
@@ -186,6 +188,7 @@ def _summarise_block(x: Tensor, levels: Levels, batch: Encoded) -> Summary:
         side_changes=mean_step(side),
         excess_below=batch.mean_(below),
         excess_above=batch.mean_(above),
+        # These clamp in place, so they come after the excesses.
         share_below=batch.mean_(below.clamp_(max=levels.ramp)),
         share_above=batch.mean_(above.clamp_(max=levels.ramp)),
     )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skts2vec.data.numeric import as_numbers
+from skts2vec.data.panel import refuse_infinity
 from skts2vec.data.times import in_time_order
 from skts2vec.limits import require_memory
 
@@ -139,10 +140,7 @@ class Track:
 
 def _written(old: np.ndarray, places: np.ndarray, frame: pd.DataFrame) -> np.ndarray:
     values, places = as_numbers(frame)[places >= 0], places[places >= 0]
-    if np.isinf(values).any():
-        raise ValueError(
-            "The data contains infinity. Replace it with NaN, which marks a missing value."
-        )
+    refuse_infinity(values, "The data")
     new = old.copy()
     new[places] = np.where(np.isnan(values), old[places], values)
     return new
