@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks.common import DATA, Results, seconds, show
 from benchmarks.forecasting_data import load_task
-from skts2vec.model.source import Spans
+from skts2vec.data.spans import Spans
 from skts2vec.sktime import TS2VecForecaster
 from skts2vec.sktime.forecaster import default_transformer
 

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from torch.nn.functional import conv1d, gelu, pad
 
 from skts2vec.data.scaling import ROUNDING
+from skts2vec.data.spans import Spans
 from skts2vec.features import Featurizer
 from skts2vec.model.encoder import Encoder, split_missing
 from skts2vec.model.inference import Encoded
 from skts2vec.model.layers import DilatedConv
 from skts2vec.model.pooling import Pooling
-from skts2vec.model.source import Spans
 from skts2vec.storage import write_atomically
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from skts2vec.data.containers import read_panel
 from skts2vec.data.panel import Panel
 from skts2vec.data.scaling import Inputs, Scaling
+from skts2vec.data.spans import Spans
 from skts2vec.data.survey import survey
 from skts2vec.limits import allocate, require_room_to_encode
 from skts2vec.model.causal import causal_features, effective_context
@@ -16,7 +17,6 @@ from skts2vec.model.devices import resolve_device
 from skts2vec.model.encoder import Encoder
 from skts2vec.model.inference import cut_series, piece_length, pool_segments, timestamp_features
 from skts2vec.model.pooling import Pooling, pool_series
-from skts2vec.model.source import Spans
 from skts2vec.model.windows import Extent, pool_windows_
 
 Chunk = tuple[int, int, np.ndarray]  # series, start, features

@@ -6,13 +6,13 @@ from tqdm.auto import trange
 
 from skts2vec.data.panel import Panel
 from skts2vec.data.scaling import Scaling
+from skts2vec.data.spans import Spans
 from skts2vec.estimator_support import draw_seed
 from skts2vec.limits import require_room_to_train
 from skts2vec.model.devices import resolve_device
 from skts2vec.model.encoder import EncoderConfig
 from skts2vec.model.optimizer import TrainingState
 from skts2vec.model.rich import fit_thresholds
-from skts2vec.model.source import Spans
 from skts2vec.model.training import Trainer, TrainingConfig, initial_encoder
 from skts2vec.model.views import training_sections
 

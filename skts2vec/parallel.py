@@ -6,9 +6,9 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from skts2vec.data.panel import BLOCK_VALUES, Panel
+from skts2vec.data.spans import Spans
 from skts2vec.features import Featurizer
 from skts2vec.model.pooling import Pooling
-from skts2vec.model.source import Spans
 
 TASK_FEATURES = 2**24  # bounds what one task returns
 

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skts2vec.data.containers import read_panel
 from skts2vec.data.panel import Panel
+from skts2vec.data.spans import Spans
 from skts2vec.detector import TS2VecAnomalyDetector
-from skts2vec.model.source import Spans
 from skts2vec.transformer import TS2VecTransformer
 
 __all__ = ["AnomalyDisplay", "EmbeddingDisplay", "LossCurveDisplay", "RepresentationDisplay"]

@@ -9,9 +9,9 @@ import pandas as pd
 from skts2vec.data.frames import as_pandas, column_names
 from skts2vec.data.numeric import as_numbers
 from skts2vec.data.panel import Panel
+from skts2vec.data.spans import Spans
 from skts2vec.data.times import require_time_order
 from skts2vec.features import Featurizer
-from skts2vec.model.source import Spans
 
 
 class History:

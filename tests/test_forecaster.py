@@ -6,7 +6,7 @@ from sklearn.svm import SVR
 from sktime.datasets import load_airline
 from sktime.forecasting.base import ForecastingHorizon
 
-from skts2vec.model.source import Spans
+from skts2vec.data.spans import Spans
 from skts2vec.sktime import TS2VecForecaster
 from tests.helpers import assert_close, noise, small
 

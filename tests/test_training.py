@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from skts2vec.data import spans
 from skts2vec.data.containers import read_panel
 from skts2vec.data.scaling import Scaling
-from skts2vec.model import layers, source
+from skts2vec.data.spans import Spans
+from skts2vec.model import layers
 from skts2vec.model.encoder import EncoderConfig
 from skts2vec.model.optimizer import AveragedAdamW, TrainingState
-from skts2vec.model.source import Spans
 from skts2vec.model.training import Trainer, TrainingConfig, initial_encoder
 from skts2vec.model.views import build_batch, draw_crops, training_sections
 from tests.helpers import assert_close, noise, small, waves
@@ -41,7 +42,7 @@ def gradients(trainer, batch):
 def test_a_step_is_autograd_on_each_view_alone(
     monkeypatch, lengths, allowance, seed, rows_per_column
 ):
-    monkeypatch.setattr(source, "PADDING_ALLOWANCE", allowance)
+    monkeypatch.setattr(spans, "PADDING_ALLOWANCE", allowance)
     monkeypatch.setattr(layers, "ROWS_PER_COLUMN", rows_per_column)
     trainer, rng = make_trainer(lengths, dropout=0.3), np.random.default_rng(seed)
     crops = draw_crops(trainer.sections, 0, rng)

@@ -8,8 +8,8 @@ from skts2vec.anomaly.history import ages, trailing_sums, trust_by_age
 from skts2vec.anomaly.signals import MASKED, STEP, STRETCH, Signals
 from skts2vec.anomaly.trend import without_trending_levels
 from skts2vec.data.panel import Panel
+from skts2vec.data.spans import Spans, enumerate_repeats
 from skts2vec.features import Featurizer
-from skts2vec.model.source import Spans, enumerate_repeats
 
 METHODS = {"combined": (STEP, STRETCH, MASKED), "neighbors": (STEP,), "masked": (MASKED,)}
 RECENT_STEPS = 8

@@ -7,8 +7,8 @@ import numpy as np
 
 from skts2vec.anomaly.bank import Bank
 from skts2vec.data.panel import Panel
+from skts2vec.data.spans import Spans
 from skts2vec.features import Featurizer
-from skts2vec.model.source import Spans
 from skts2vec.model.windows import pool_windows_
 
 STEP = 0  # the distance of a step's embedding to the nearest training ones

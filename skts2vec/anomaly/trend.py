@@ -7,7 +7,7 @@ import pandas as pd
 
 from skts2vec.data.panel import Panel
 from skts2vec.data.scaling import Scaling
-from skts2vec.model.source import Spans, enumerate_repeats
+from skts2vec.data.spans import Spans, enumerate_repeats
 
 N_BLOCKS, FEWEST_BLOCKS = 8, 5
 # Of block means with time. A hidden level can hide a fault, so the trend must be plain.

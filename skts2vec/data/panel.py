@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skts2vec.model.source import Spans
+from skts2vec.data.spans import Spans
 
 BLOCK_VALUES = 2**22
 
@@ -64,6 +64,20 @@ class Panel:
     def offsets(self) -> np.ndarray:
         """Where each series starts, with all series laid end to end."""
         return np.cumsum(self.sizes) - self.sizes
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows the input has at the timestamp level."""
+        return int(self.sizes.sum())
+
+    @property
+    def wanted(self) -> Spans:
+        """The stretch of each series that holds the input's rows."""
+        return Spans.whole(self.sizes)
+
+    def write_rows(self, out: np.ndarray, series: int, start: int, values: np.ndarray) -> None:
+        """Put one value for each step of a stretch into the input's rows of `out`."""
+        out[self.row_places(series, start, len(values))] = values
 
     def row_places(self, series: int, start: int, length: int) -> slice | np.ndarray:
         """Find the input's rows for a stretch of one series."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from skts2vec.data.panel import Panel
+from skts2vec.data.spans import Spans
 from skts2vec.data.survey import Moments, Survey, read_inputs, survey
-from skts2vec.model.source import Spans
 
 ROUNDING = 16 * np.finfo(np.float64).eps
 # Squares of the encoder's activations must stay within float32.

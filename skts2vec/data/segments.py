@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skts2vec.model.source import Spans
+from skts2vec.data.spans import Spans
 
 
 def read_segments(segments: Any, sizes: np.ndarray) -> Spans:

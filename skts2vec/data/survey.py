@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skts2vec.data.panel import Panel
-from skts2vec.model.source import Spans, similar_lengths
+from skts2vec.data.spans import Spans, similar_lengths
 
 PIECE_VALUES = 2**17
 

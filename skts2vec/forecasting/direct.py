@@ -8,10 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import clone
 
 from skts2vec.data.panel import Panel
+from skts2vec.data.spans import Spans, enumerate_repeats
 from skts2vec.forecasting.bands import Band, band_edges
 from skts2vec.forecasting.ridge import Rows
 from skts2vec.limits import require_memory
-from skts2vec.model.source import Spans, enumerate_repeats
 from skts2vec.wrapping import fit_inner
 
 LONGEST_WINDOW = 512

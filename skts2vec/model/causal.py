@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import gelu, pad
 
+from skts2vec.data.spans import Source, Spans, similar_lengths
 from skts2vec.model.causal_plan import Plan, plan_streams
 from skts2vec.model.devices import work_factor
 from skts2vec.model.encoder import Encoder
 from skts2vec.model.inference import read_latents, unbatch
 from skts2vec.model.layout import Layout
-from skts2vec.model.source import Source, Spans, similar_lengths
 
 CHUNK_ROWS = 4096
 

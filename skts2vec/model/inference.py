@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skts2vec.data.spans import Source, Spans, similar_lengths
 from skts2vec.model.devices import work_factor
 from skts2vec.model.encoder import Encoder, split_missing
 from skts2vec.model.layers import Scratch
 from skts2vec.model.layout import Layout
-from skts2vec.model.source import Source, Spans, similar_lengths
 from skts2vec.model.workspace import Workspace
 
 BATCH_ROWS = 6144  # on a CPU, where a batch's activations should stay in the cache

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skts2vec.data.spans import enumerate_repeats
 from skts2vec.model.contrast import log_normalisers
 from skts2vec.model.devices import on_device
-from skts2vec.model.source import enumerate_repeats
 from skts2vec.model.workspace import Workspace
 
 # Levels this short are contrasted in one call, since their cost is all overhead.

@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skts2vec.data.spans import Source
 from skts2vec.model.encoder import Encoder
 from skts2vec.model.inference import Encoded, cut_series, encode_pieces
-from skts2vec.model.source import Source
 
 QUANTILES = 0.1, 0.5, 0.9
 STATISTICS = (

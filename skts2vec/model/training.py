@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skts2vec.data.spans import Source, Spans
 from skts2vec.model.contrast import strip_floats
 from skts2vec.model.encoder import Encoder, EncoderConfig
 from skts2vec.model.layers import Tape
 from skts2vec.model.loss import HierarchicalLoss
 from skts2vec.model.optimizer import AveragedAdamW, TrainingState
-from skts2vec.model.source import Source, Spans
 from skts2vec.model.views import (
     BUCKETS_PER_LENGTH,
     DROPOUT_POOL,

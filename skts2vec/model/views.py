@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from skts2vec.data.spans import Source, Spans, enumerate_repeats, similar_lengths
 from skts2vec.model.devices import on_device
 from skts2vec.model.encoder import split_missing
 from skts2vec.model.layout import Layout
 from skts2vec.model.loss import Pyramid
-from skts2vec.model.source import Source, Spans, enumerate_repeats, similar_lengths
 
 DROPOUT_POOL = 2**18
 BUCKETS_PER_LENGTH = 4
