@@ -1,12 +1,42 @@
 """The order of time labels."""
 
+import datetime
 import warnings
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+from pandas._libs.tslibs.timezones import get_timezone
 
 Labelled = TypeVar("Labelled", pd.Series, pd.DataFrame)
+
+
+def kind_of(times: pd.Index) -> str | None:
+    """Say whether times are "dates", "durations" or "numbers"."""
+    if isinstance(times, pd.DatetimeIndex | pd.PeriodIndex):
+        return "dates"
+    if isinstance(times, pd.TimedeltaIndex):
+        return "durations"
+    return "numbers" if times.dtype.kind in "iuf" else None
+
+
+def zone_name(times: pd.Index) -> str | None:
+    """Name the time zone as pandas reads it back."""
+    zone = getattr(times, "tz", None)
+    if zone is None:
+        return None
+    fixed = zone.utcoffset(None)
+    return str(get_timezone(zone) if fixed is None else datetime.timezone(fixed))
+
+
+def in_zone(dates: pd.DatetimeIndex, zone: str | None) -> pd.DatetimeIndex:
+    """Convert dates to the zone of earlier ones."""
+    if (dates.tz is None) != (zone is None):
+        raise ValueError(
+            f"The earlier dates have {f'the time zone {zone}' if zone else 'no time zone'}, but "
+            f"{dates[0]} has {'none' if zone else 'one'}. Use tz_localize to make them alike."
+        )
+    return dates if zone is None else dates.tz_convert(zone)
 
 
 def sortable_times(labels: pd.Index) -> pd.Index | None:
