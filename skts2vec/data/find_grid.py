@@ -9,7 +9,7 @@ import pandas as pd
 from skts2vec.data.grid import UNITS, Grid, within_series
 from skts2vec.data.months import likely_anchors, month_dates, month_ticks
 from skts2vec.data.opening import DAY, find_closed
-from skts2vec.data.times import kind_of, zone_name
+from skts2vec.data.times import as_stamps, kind_of, zone_name
 
 FEWEST_SINGLE = 0.25  # the share of moves that are one step, on an exact grid
 FEWEST_NEAR = 0.9  # the share of moves near a whole number of steps, on a jittered one
@@ -28,8 +28,7 @@ def find_grid(times: pd.Index, sizes: np.ndarray | None = None) -> Grid | None:
     kind, within = kind_of(times), within_series(sizes)
     if kind is None or not within.any():
         return None
-    if isinstance(times, pd.PeriodIndex):
-        times = times.to_timestamp()
+    times = as_stamps(times)
     candidates = _candidates(times, kind, within)
     return next((grid for grid in candidates if _fits(grid, grid.moves(times)[within])), None)
 

@@ -5,6 +5,7 @@ DatetimeIndex, PeriodIndex, TimedeltaIndex or numbers. Many series are given end
 their `sizes`. `find_grid` infers one.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ import pandas as pd
 from skts2vec.data.months import Anchors, month_dates, month_ticks
 from skts2vec.data.opening import DAY, Closed, open_day_and_week, open_time, wall_time
 from skts2vec.data.records import record
-from skts2vec.data.times import in_zone, kind_of
+from skts2vec.data.times import as_stamps, in_zone, kind_of
 
 YEAR = 365.25 * DAY
 STRAY_YEARS, STRAY_STEPS = 30, 20  # a jump beyond both is a mistyped date, not an outage
+SAME_STEP = 0.1  # steps that differ by less are one rate
 UNITS = {"day": DAY, "hour": DAY // 24, "minute": 60_000_000, "second": 1_000_000, "ms": 1000}
 
 
@@ -59,10 +61,12 @@ class Grid:
         if self.kind == "numbers" or self.unit == "ns":
             return ()
         if self.clock == "months":
-            lengths = [12.0 * self._ticks_a_month]
+            lengths: list[float] = [12 * self._ticks_a_month]
         else:
             day, week = open_day_and_week(self.closed)
-            lengths = [UNITS["hour"]] * (self.size <= 5 * UNITS["minute"]) + [day, week]
+            lengths = (
+                [day, week, UNITS["hour"]] if self.size <= 5 * UNITS["minute"] else [day, week]
+            )
             if self.size >= DAY:
                 lengths.append(round(YEAR / 7 / DAY * week / self.size) * self.size)
         periods = {length / self.size for length in lengths}
@@ -98,7 +102,7 @@ class Grid:
         if self.kind == "numbers":
             return pd.Index(origin.to_numpy() + ticks, name=origin.name)
         if self.clock == "elapsed":
-            return _like(_stamps(origin)[0] + self._durations(ticks), origin)
+            return _like(as_stamps(origin)[0] + self._durations(ticks), origin)
         wall, start = self._wall(origin), self.ticks(origin)
         if self.clock == "wall":
             moved = wall_time(start + ticks, self.closed) - wall.as_unit("us").asi8
@@ -111,7 +115,7 @@ class Grid:
         """Add durations to the last entry of `origin`; a day on the wall may take 23 hours."""
         origin = origin[-1:]
         if self.clock == "elapsed":
-            return _like(_stamps(origin)[0] + durations, origin)
+            return _like(as_stamps(origin)[0] + durations, origin)
         return self._from_wall(self._wall(origin)[0] + durations, origin)
 
     def moves(self, times: pd.Index) -> np.ndarray:
@@ -127,7 +131,7 @@ class Grid:
         if self.kind == "numbers":
             return times.to_numpy(np.float64 if times.dtype.kind == "f" else np.int64)
         if self.clock == "elapsed":
-            stamps = in_zone(_stamps(times), self.zone) if self.kind == "dates" else times
+            stamps = in_zone(as_stamps(times), self.zone) if self.kind == "dates" else times
             return stamps.as_unit(self.unit).asi8
         if self.clock == "wall":
             return open_time(self._wall(times).as_unit("us").asi8, self.closed)
@@ -138,12 +142,13 @@ class Grid:
     ) -> tuple[int, str] | None:
         """Find the first series that keeps to a step of its own: its number, and that step.
 
-        A few whole steps could be gaps, so those count only from `fewest` moves on.
+        Whole steps could be gaps, and uneven ones jitter, so those need `fewest` moves.
         """
         within = within_series(sizes)
         moves = self.moves(times)[within]
-        slack = 0.05 if self.exact else 0.25
-        odd = np.abs(moves - 1) > slack
+        if self.closed:  # rows in closed hours may still be a step apart
+            moves = np.maximum(moves, replace(self, closed=()).moves(times)[within].clip(max=1))
+        odd = np.abs(moves - 1) > SAME_STEP
         if not odd.any():
             return None
         counts = np.maximum(sizes - 1, 0)
@@ -152,8 +157,8 @@ class Grid:
         for number in np.flatnonzero((counts >= 3) & (n_odd >= 0.9 * counts)):
             own = moves[ends[number] - counts[number] : ends[number]]
             usual = float(np.median(own))
-            could_be_chance = not self.exact or (usual > 1 and usual % 1 == 0)
-            if could_be_chance and len(own) < fewest:
+            could_be_chance = np.ptp(own) > 1e-3 or (usual > 1 and usual % 1 == 0)
+            if abs(usual - 1) <= SAME_STEP or (could_be_chance and len(own) < fewest):
                 continue
             if usual < 0.5 or np.mean(np.abs(own - usual) <= 0.25 * usual) >= 0.7:
                 return int(number), self.describe(usual) if usual else f"less than {self}"
@@ -182,7 +187,7 @@ class Grid:
         return pd.TimedeltaIndex(whole.astype(np.int64).view(f"m8[{self.unit}]"))
 
     def _wall(self, times: pd.Index) -> pd.DatetimeIndex:
-        return in_zone(_stamps(times), self.zone).tz_localize(None)
+        return in_zone(as_stamps(times), self.zone).tz_localize(None)
 
     def _from_wall(self, wall: pd.DatetimeIndex, origin: pd.Index) -> pd.Index:
         first_of_two = np.ones(len(wall), bool)
@@ -192,7 +197,7 @@ class Grid:
         if self.kind == "numbers":
             off = np.abs(times.to_numpy() - nearest.to_numpy()) > 1e-3 * self.size
         else:
-            off = _stamps(times) != _stamps(nearest)
+            off = as_stamps(times) != as_stamps(nearest)
         if off.any():
             raise ValueError(
                 f"{times[off][0]} is not on the time grid, whose step is {self}: the nearest "
@@ -205,10 +210,6 @@ def within_series(sizes: np.ndarray) -> np.ndarray:
     within = np.ones(sizes.sum() + 1, bool)
     within[np.cumsum(sizes)] = False
     return within[1:-1]
-
-
-def _stamps(times: pd.Index) -> pd.Index:
-    return times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
 
 
 def _like(times: pd.Index, origin: pd.Index) -> pd.Index:

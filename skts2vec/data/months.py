@@ -20,7 +20,7 @@ def likely_anchors(wall: pd.DatetimeIndex) -> list[Anchors]:
     # Every fourth Friday is the third of its month for a while, but is no monthly date.
     every_few_weeks = len(np.unique(np.diff(wall.normalize().asi8))) == 1
     by_weekday = [] if every_few_weeks else [f"WOM-{week}{weekday}", f"LWOM-{weekday}"]
-    return [(anchor,) for anchor in plain + by_weekday] + TWICE_A_MONTH
+    return [*((anchor,) for anchor in plain + by_weekday), *TWICE_A_MONTH]
 
 
 def month_ticks(wall: pd.DatetimeIndex, anchors: Anchors) -> np.ndarray:
