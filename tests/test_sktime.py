@@ -37,8 +37,17 @@ def test_the_adapter_keeps_features_ids_and_order():
     assert_close(frame, small().fit_transform(X))
 
 
-def test_a_2d_array_is_one_series():
+def test_a_2d_array_is_one_series_only_if_it_is_one_column():
     assert_close(adapter().fit(X).transform(X[0].T), small().fit(X).transform(X[:1]))
+    for call in adapter().fit, adapter().fit(X).transform:
+        with pytest.raises(ValueError, match=r"X\[:, None\]"):
+            call(X[:, 0])
+
+
+def test_labels_in_another_order_are_refused():
+    frame = long_frame(X, np.arange(24)[::-1])
+    with pytest.raises(ValueError, match="another order"):
+        adapter().fit(frame, frame.groupby("unit").x.first())
 
 
 @pytest.mark.parametrize(

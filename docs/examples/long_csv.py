@@ -34,8 +34,7 @@ def simulate(path: str) -> str:
 
 
 table = pd.read_csv(sys.argv[1] if len(sys.argv) > 1 else simulate("readings.csv"))
-X = as_panel(table.drop(columns="state"), id="id", time="date")  # one row for each pump
-y = table.groupby("id")["state"].first().loc[X.index]
+X, y = as_panel(table, id="id", time="date", target="state")  # one row for each pump
 X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
 
 # With `memory`, each fold trains one encoder, however many values of C are tried.

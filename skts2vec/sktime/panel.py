@@ -7,7 +7,9 @@ import pandas as pd
 from sklearn.base import clone
 from sktime.transformations.base import BaseTransformer
 
-from skts2vec.data.containers import as_panel
+from skts2vec.data.alignment import require_same_order
+from skts2vec.data.cells import as_cells
+from skts2vec.data.containers import read_panel
 from skts2vec.sktime.common import AUTHORS, PANDAS_PANELS, tiny_transformer
 from skts2vec.transformer import TS2VecTransformer
 
@@ -15,8 +17,8 @@ from skts2vec.transformer import TS2VecTransformer
 class TS2VecPanelTransformer(BaseTransformer):
     """Turn each series of an sktime panel into one row of TS2Vec features.
 
-    Input is read as sktime reads it. **A 2D array is one series**, `(time, channels)`, and
-    a 3D array is `(series, channels, time)` whatever the transformer's `layout`.
+    A 3D array is `(series, channels, time)` whatever the transformer's `layout`. A 2D array of
+    several columns is refused: sktime reads it as one series, and scikit-learn as many.
 
     Parameters
     ----------
@@ -65,15 +67,26 @@ class TS2VecPanelTransformer(BaseTransformer):
             self._parent_callback_ctx = context
         return self
 
+    def _check_X_y(self, X: Any = None, y: Any = None, return_metadata: bool = False) -> Any:
+        """Check the input here, before sktime converts `X` and drops `y`."""
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] > 1:
+            raise ValueError(
+                f"A 2D array of shape {X.shape} is ambiguous in sktime. Pass X[:, None] if each "
+                "row is a series, or X.T[None] if it is one series of (time, channels)."
+            )
+        if y is not None and isinstance(getattr(X, "index", None), pd.MultiIndex):
+            require_same_order(X.index.droplevel(-1).unique(), y)
+        return super()._check_X_y(X, y, return_metadata)
+
     def _fit(self, X: Any, y: Any = None) -> Self:
         transformer = TS2VecTransformer() if self.transformer is None else clone(self.transformer)
         if transformer.level != "series":
             raise ValueError("TS2VecPanelTransformer needs a transformer with level='series'.")
-        self.transformer_ = transformer.fit(as_panel(X, layout="channels_first"), None)
+        self.transformer_ = transformer.fit(_cells(X), None)
         return self
 
     def _transform(self, X: Any, y: Any = None) -> pd.DataFrame:
-        panel = as_panel(X, layout="channels_first")
+        panel = _cells(X)
         features = np.asarray(self.transformer_.transform(panel))
         names = self.transformer_.get_feature_names_out()
         return pd.DataFrame(features, index=panel.index, columns=names, copy=False)
@@ -85,3 +98,8 @@ class TS2VecPanelTransformer(BaseTransformer):
             {"transformer": tiny_transformer()},
             {"transformer": tiny_transformer(pooling="rich", differences=True)},
         ]
+
+
+def _cells(X: Any) -> pd.Series:
+    """Give series that say their own axis order, which the transformer's `layout` then leaves."""
+    return as_cells(read_panel(X, "series", "channels_first"))
