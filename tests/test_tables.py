@@ -97,6 +97,8 @@ def test_a_saved_index_is_refused_but_a_constant_sensor_is_not():
         (TABLE.assign(unit=TABLE.unit.where(TABLE.index != 7)), {}, "'unit' is missing"),
         (pd.concat([TABLE, TABLE.heat], axis=1), {}, "several columns named 'heat'"),
         (TABLE[["unit", "date"]], {}, "no column for a channel"),
+        (TABLE.assign(unit=TABLE.unit.where(TABLE.index != 7, "c ")), {}, "'c' and 'c '"),
+        (pd.read_csv(io.StringIO(TABLE.to_csv(sep=";"))), {}, "sep="),
         (TABLE[:0], {}, "no rows"),
         (in_polars(TABLE).lazy(), {}, r"collect\(\)"),
     ],
@@ -254,8 +256,9 @@ def test_one_reading_a_row():
     assert np.isnan(X[3]).all()
 
 
-def test_duplicate_rows_and_empty_lines():
+def test_duplicate_rows_and_empty_lines_and_columns():
     dirty = pd.concat([LABELLED, LABELLED[5:9], pd.DataFrame(index=[0])], ignore_index=True)
+    dirty["Unnamed: 5"] = np.nan
     X, y = as_panel(dirty, **KEYS, target="worn", duplicates="mean")
     assert_close(np.stack(X), VALUES, 0)
     assert y.tolist() == [1, 0, 1]

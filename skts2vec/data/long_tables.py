@@ -10,7 +10,7 @@ import pandas as pd
 from skts2vec.data.frames import read_long, require_keys
 from skts2vec.data.numeric import as_numbers
 from skts2vec.data.panel import Panel
-from skts2vec.data.suspects import refuse_labels_as_channels
+from skts2vec.data.suspects import is_blank_column, refuse_labels_as_channels, refuse_lookalike_ids
 
 MERGES = "raise", "mean", "sum", "first", "last"
 
@@ -55,7 +55,10 @@ class Columns:
         wanted = self.named + ([] if self.variable is not None else self.channels or [])
         for name in wanted:
             if name not in table:
-                raise ValueError(f"The table has no column {name!r}, only {_few(table.columns)}.")
+                hint = " Check read_csv's sep= and skiprows=." if table.shape[1] == 1 else ""
+                raise ValueError(
+                    f"The table has no column {name!r}, only {_few(table.columns)}.{hint}"
+                )
         if self.variable is not None:
             values = table[[self.variable, self.value]]
         else:
@@ -80,10 +83,13 @@ def as_names(names: Any) -> list[Hashable]:
 def read_long_table(table: pd.DataFrame, columns: Columns) -> tuple[Panel, pd.Series | None]:
     """Give the series, and the target of each of `panel.rows`."""
     table = _indexed(table, columns)
+    refuse_lookalike_ids(table.index)
     values, target = columns.split(table)
     if columns.variable is not None:
         values = _widened(values, columns)
-    elif columns.duplicates != "raise":
+    elif columns.channels is None:
+        values = values.loc[:, [not is_blank_column(column) for _, column in values.items()]]
+    if columns.variable is None and columns.duplicates != "raise":
         numbers = pd.DataFrame(as_numbers(values), values.index, values.columns)
         values = _merged(numbers, columns.duplicates)
     if target is not None and not target.index.equals(values.index):

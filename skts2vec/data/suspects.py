@@ -37,6 +37,25 @@ def refuse_labels_as_channels(panel: Panel) -> None:
         )
 
 
+def refuse_lookalike_ids(index: pd.MultiIndex) -> None:
+    """Refuse ids that print alike, which would cut one series in two."""
+    for ids in index.remove_unused_levels().levels[:-1]:
+        if ids.inferred_type != "string":
+            continue
+        printed = ids.str.strip().str.normalize("NFC")
+        if not printed.is_unique:
+            first, second = ids[printed == printed[printed.duplicated()][0]][:2]
+            raise ValueError(
+                f"The ids {first!a} and {second!a} differ only in spaces or in how accents are "
+                "encoded. Tidy them, as with str.strip() and str.normalize('NFC')."
+            )
+
+
+def is_blank_column(column: pd.Series) -> bool:
+    """Tell whether `read_csv` made a column out of separators at the ends of the lines."""
+    return str(column.name).startswith("Unnamed: ") and bool(column.isna().all())
+
+
 def refuse_long_table(table: pd.DataFrame) -> None:
     """Refuse a table whose rows are timestamps, where each row was to be a series."""
     if len(table) < FEWEST_ROWS:
