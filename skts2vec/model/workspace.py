@@ -40,8 +40,13 @@ class Workspace:
             self._used = start
 
     def _allocate(self, size: int) -> Tensor:
-        if not self._buffer.is_cpu:
-            return self._buffer.new_empty(size)
-        # NumPy asks for huge pages, which fault 512 times more rarely, but aligns less.
-        memory = torch.from_numpy(np.empty(size + 16, self._buffer.numpy().dtype))
-        return memory[-memory.data_ptr() % 64 // memory.element_size() :][:size]
+        if self._buffer.is_cpu and self._buffer.dtype == torch.float32:
+            return torch.from_numpy(aligned(size))  # NumPy asks for huge pages, which fault rarely
+        return self._buffer.new_empty(size)
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Give uninitialised float32 memory that starts on a cache line."""
+    size = math.prod(shape)
+    memory = np.empty(size + 16, np.float32)
+    return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(shape)
