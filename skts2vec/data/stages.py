@@ -1,0 +1,122 @@
+"""The stages that turn raw values into the encoder's inputs.
+
+Each maps float64 `(series, time, columns)` to the same steps. They take NumPy arrays, or torch
+tensors when an ONNX graph is traced.
+"""
+
+from typing import ClassVar
+
+import numpy as np
+
+from skts2vec.data.arrays import Array, library, like
+from skts2vec.data.records import record
+
+ROUNDING = 16 * np.finfo(np.float64).eps
+# In spreads from the centre: values are logarithmic past the first knee, and twice so past
+# the second, so that even 1e30 stays within what the encoder knows.
+KNEES = 5.0, 12.0
+MOVED = 4.0  # what a channel that was constant in `fit` reads when it moves
+
+
+class Stage:
+    back: ClassVar[int] = 0  # how many earlier steps an output depends on
+    ahead: ClassVar[int] = 0  # and later ones
+
+    def __call__(self, x: Array) -> Array:
+        raise NotImplementedError
+
+
+@record("standardize")
+class Standardize(Stage):
+    """A NaN centre hides its column. With no spread, only the side of the centre counts."""
+
+    centre: np.ndarray  # (columns,), or (series, 1, columns)
+    spread: np.ndarray
+
+    def __call__(self, x: Array) -> Array:
+        xp = library(x)
+        centre, spread = like(self.centre, x), like(self.spread, x)
+        if self.spread.all():
+            return (x - centre) / spread
+        moved = xp.abs(x - centre) > ROUNDING * xp.abs(centre)
+        z = (x - centre) / xp.where(spread > 0, spread, 1.0)
+        return xp.where(spread > 0, z, xp.where(moved, MOVED * xp.sign(z), z * 0))
+
+
+@record("compress")
+class Compress(Stage):
+    """Shrink far tails, keeping their order."""
+
+    def __call__(self, x: Array) -> Array:
+        xp = library(x)
+        for knee in KNEES:
+            if xp is np and not (np.abs(x) > knee).any():
+                break
+            excess = xp.clip(xp.abs(x) - knee, 0, None)
+            x = xp.clip(x, -knee, knee) + xp.sign(x) * xp.log1p(excess)
+        return x
+
+
+@record("despike")
+class Despike(Stage):
+    """Draw a lone, far value in to a few times the usual roughness from its neighbours.
+
+    It still stands out as a spike, but no longer sets every maximum of its series.
+    """
+
+    back: ClassVar[int] = 1
+    ahead: ClassVar[int] = 1
+
+    far: np.ndarray  # (columns,): how many times larger than its neighbours, and than 1
+    roughness: np.ndarray
+
+    def __call__(self, x: Array) -> Array:
+        xp = library(x)
+        size, far = xp.abs(x), like(self.far, x)
+        if xp is np and not (size > far).any():
+            return x
+        before, after = _neighbours(x)
+        lone = size > far * xp.clip(xp.maximum(xp.abs(before), xp.abs(after)), 1, None)
+        spike = like(self.roughness, x) * Compress()(x) / 2
+        return xp.where(lone, (before + after) / 2 + spike, x)
+
+
+@record("mix")
+class Mix(Stage):
+    """Replace the columns by weighted sums of those that are observed."""
+
+    matrix: np.ndarray  # (columns, mixtures)
+
+    def __call__(self, x: Array) -> Array:
+        xp = library(x)
+        matrix, missing = like(self.matrix, x), xp.isnan(x)
+        present = xp.where(missing, 0.0, xp.ones_like(x)) @ xp.abs(matrix) > 0
+        return xp.where(present, xp.where(missing, 0.0, x) @ matrix, np.nan)
+
+
+@record("differences")
+class Differences(Stage):
+    """Put each column's first difference after the columns."""
+
+    back: ClassVar[int] = 1
+
+    def __call__(self, x: Array) -> Array:
+        return library(x).concat([x, x - _shifted(x, 1)], axis=2)
+
+
+def bumps(x: np.ndarray) -> np.ndarray:
+    """Give how far each value lies from the middle of its neighbours."""
+    return x - (_shifted(x, 1) + _shifted(x, -1)) / 2
+
+
+def _neighbours(x: Array) -> tuple[Array, Array]:
+    """Give the values on either side. One stands in for the other where that is missing."""
+    xp, before, after = library(x), _shifted(x, 1), _shifted(x, -1)
+    return xp.where(xp.isnan(before), after, before), xp.where(xp.isnan(after), before, after)
+
+
+def _shifted(x: Array, lag: int) -> Array:
+    xp = library(x)
+    blank = xp.full_like(x[:, :1], np.nan)
+    padded = xp.concat([blank, x, blank], axis=1)
+    return padded[:, :-2] if lag == 1 else padded[:, 2:]
