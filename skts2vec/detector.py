@@ -11,11 +11,10 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from skts2vec import estimator_support as support
 from skts2vec.anomaly.scoring import FEWEST_STEPS, METHODS, Scorer
-from skts2vec.stream import History
-from skts2vec.transformer import TS2VecTransformer
-from skts2vec.wrapping import fit_inner
+from skts2vec.core import conventions as support
+from skts2vec.core.feed import Feed
+from skts2vec.transformer import TS2VecTransformer, fit_wrapped
 
 DEVIATIONS = 4  # the paper's alarm level
 TOP_SHARE = 0.001
@@ -95,9 +94,9 @@ class TS2VecAnomalyDetector(OutlierMixin, BaseEstimator):
         """Learn what is normal from a `(time, channels)` recording, a Series, or a panel."""
         self._validate_params()
         given = default_transformer() if self.transformer is None else self.transformer
-        transformer = fit_inner(given, X, self.random_state)
-        featurizer = transformer._featurizer()
-        panel = featurizer.read(X, "timestamp")
+        transformer = fit_wrapped(given, X, self.random_state, level="timestamp", standardize=False)
+        featurizer = transformer.fitted_model()
+        panel = featurizer.read(X, "timestamp", history=False, lone_rows=True)
         scorer = Scorer(
             featurizer, panel, self.method, int(self.n_neighbors), int(self.memory_size)
         )
@@ -112,9 +111,10 @@ class TS2VecAnomalyDetector(OutlierMixin, BaseEstimator):
     def score_samples(self, X: Any) -> np.ndarray:
         """Give one score for each row of `X`; lower is more abnormal."""
         scorer = self._scorer()
-        panel = scorer.signals.featurizer.read(X, "timestamp")
+        schema, layout = scorer.signals.featurizer.schema, self.transformer_.layout
+        panel = schema.read(X, "timestamp", layout, history=False, lone_rows=True)
         support.check_columns(self, panel, "timestamp")
-        scorer.signals.featurizer.check_channels(panel)
+        schema.check_channels(panel, layout)
         return -scorer.score(panel)
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -133,7 +133,9 @@ class TS2VecAnomalyDetector(OutlierMixin, BaseEstimator):
         check_is_fitted(self)
         scorer = copy.copy(self.scorer_)
         # So that `transformer_.set_params(device=...)` moves the detector too.
-        featurizer = replace(scorer.signals.featurizer, device=self.transformer_.device)
+        featurizer = replace(
+            scorer.signals.featurizer, options=self.transformer_.fitted_model().options
+        )
         scorer.signals = replace(scorer.signals, featurizer=featurizer)
         return scorer
 
@@ -162,11 +164,11 @@ class ScoreStream:
 
     def __init__(self, scorer: Scorer, offset: float) -> None:
         self._scorer, self.offset = scorer, offset
-        self._history = History(scorer.signals.featurizer, scorer.history)
+        self._history = Feed.start(scorer.signals.featurizer, scorer.history)
 
     def update(self, points: Any) -> np.ndarray:
         """Give what `score_samples` would for these points. Input is as for `FeatureStream`."""
-        return -self._history.extend(points, self._scorer.score)
+        return -self._history.extend(self._scorer.signals.featurizer, points, self._scorer.score)
 
 
 def default_transformer() -> TS2VecTransformer:

@@ -123,7 +123,9 @@ class RepresentationDisplay:
         ax: Any = None,
     ) -> Self:
         """Plot series number `series` of `X`; causally, for a timestamp-level transformer."""
-        frame = _one_series(estimator._read(X, any_length=True), series)
+        frame = _one_series(
+            estimator.fitted_model().read(X, estimator.level, history=False, lone_rows=True), series
+        )
         rows = estimator.encode(
             [frame.reset_index(drop=True)], causal=estimator.level == "timestamp"
         )[0]

@@ -17,8 +17,9 @@ POOLINGS = "max", "mean", "last", "rich"
 
 
 def small(**params):
+    """A tiny encoder from random weights. Its output is raw, so that tolerances are absolute."""
     defaults = {"output_dims": 12, "hidden_dims": 8, "depth": 3, "max_iter": 3, "random_state": 0}
-    return TS2VecTransformer(**defaults | {"device": "cpu"} | params)
+    return TS2VecTransformer(**defaults | {"device": "cpu", "standardize": False} | params)
 
 
 def noise(*shape, seed=0):

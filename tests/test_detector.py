@@ -78,7 +78,6 @@ def test_a_new_level_of_a_steady_channel_is_an_anomaly():
     X[1000:, 0] += np.linspace(0, 5, 1000)
     model = detector().fit(X[:1000])
     assert (model.predict(X)[-200:] == -1).all()
-    assert np.isfinite(model.transformer_.scaling_.mean).all()
 
 
 def test_a_trend_with_no_consecutive_values_keeps_its_level():
@@ -124,7 +123,7 @@ def test_a_frozen_encoder_serves_data_in_other_units():
     X[800] += 200
     model = TS2VecAnomalyDetector(FrozenEstimator(pretrained)).fit(X[:600])
     assert 800 <= model.score_samples(X).argmin() <= 802
-    assert model.transformer_.encoder_ is pretrained.encoder_
+    assert_close(model.transformer_.model_.weights.flat, pretrained.model_.weights.flat, 0)
     assert pickle.dumps(pretrained) == before
 
 

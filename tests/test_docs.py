@@ -7,7 +7,7 @@ import sys
 import matplotlib.pyplot as plt
 import pytest
 
-from skts2vec import fitting
+from skts2vec.core import levels
 from tests.helpers import ROOT
 
 
@@ -20,7 +20,7 @@ PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] 
 
 @pytest.fixture(autouse=True)
 def quick_and_elsewhere(monkeypatch, tmp_path):
-    monkeypatch.setattr(fitting, "FEW_STEPS", 3)
+    monkeypatch.setattr(levels, "FEW_STEPS", 3)
     monkeypatch.setattr(sys, "argv", ["example"])
     monkeypatch.chdir(tmp_path)
     yield

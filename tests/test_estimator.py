@@ -31,8 +31,8 @@ def checks_of_independent_rows(estimator):
 @parametrize_with_checks(
     [
         TS2VecTransformer(max_iter=1, device="cpu"),
-        small(pooling="rich", differences=True),
-        small(level="timestamp", context=5),
+        small(pooling="rich", differences=True, standardize=True),
+        small(level="timestamp", context=5, standardize=True),
         TS2VecAnomalyDetector(small(context=5)),
     ],
     expected_failed_checks=checks_of_independent_rows,
@@ -41,11 +41,12 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-def test_the_default_pipeline_classifies_ucr_data():
+def test_the_papers_recipe_classifies_ucr_data():
     train, test = (
         load_italy_power_demand(split, return_type="numpy3D") for split in ("train", "test")
     )
-    pipeline = make_pipeline(TS2VecTransformer(random_state=0), SVC(C=100)).fit(*train)
+    paper = TS2VecTransformer(init="random", standardize=False, random_state=0)
+    pipeline = make_pipeline(paper, SVC(C=100)).fit(*train)
     assert pipeline[0].n_iter_ == len(pipeline[0].loss_curve_) == 200
     assert pipeline.score(*test) > 0.9
 
@@ -226,6 +227,6 @@ def test_import_and_construction_touch_neither_sktime_nor_cuda():
         torch.cuda.is_available = torch.cuda.device_count = None
         import skts2vec
         skts2vec.TS2VecTransformer(device="cuda")
-        print([name for name in ("sktime", "matplotlib", "dask", "onnx") if name in sys.modules])
+        print(sorted({"sktime", "matplotlib", "dask", "onnx", "numba"} & set(sys.modules)))
     """
     assert run_python(code).strip() == "[]"

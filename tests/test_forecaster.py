@@ -116,7 +116,7 @@ def test_the_embedding_is_used_where_it_helps():
 def test_other_regressors_and_frozen_encoders():
     y, pretrained = trending(), small(context=8).fit(noise(8, 30))
     model = TS2VecForecaster(FrozenEstimator(pretrained), SVR()).fit(y[:400], fh=[1, 2, 3])
-    assert model.model_.transformer.encoder_ is pretrained.encoder_
+    assert_close(model.model_.transformer.model_.weights.flat, pretrained.model_.weights.flat, 0)
     assert_close(model.predict(), y[400:403], 1.5)
 
 

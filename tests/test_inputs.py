@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skts2vec.data import panel, survey
-from skts2vec.model import inference
+from skts2vec.inference import pieces
 from tests.helpers import POOLINGS, assert_close, noise, small
 
 
@@ -131,14 +131,15 @@ def test_scaling_comes_before_float32(scale, factor, offset):
     assert_close(model.fit_transform(X * factor + offset), model.fit_transform(X))
 
 
-def test_scaling_statistics_do_not_depend_on_chunks(monkeypatch):
+@pytest.mark.parametrize("scale", ["channel", "series"])
+def test_scaling_does_not_depend_on_chunks(monkeypatch, scale):
     X = noise(7, 2, 700) * [[3], [0.1]] + 50
     X[0, 0, 100:400] = np.nan
+    model = small(max_iter=0, differences=True, scale=scale)
+    expected = model.fit_transform(X)
     monkeypatch.setattr(panel, "BLOCK_VALUES", 3000)
     monkeypatch.setattr(survey, "PIECE_VALUES", 1)
-    scaling = small(max_iter=0, differences=True).fit(X).scaling_
-    for found, statistic in (scaling.mean, np.nanmean), (scaling.std, np.nanstd):
-        assert_close(found, [*statistic(X, (0, 2)), *statistic(np.diff(X), (0, 2))], 1e-10)
+    assert_close(model.fit_transform(X), expected)
 
 
 @pytest.mark.parametrize("pooling", POOLINGS)
@@ -151,8 +152,8 @@ def test_a_long_series_in_pieces_equals_it_whole(monkeypatch, pooling):
         return model.transform(X), np.vstack(model.encode(X, window=4, mask_last=True)), segments
 
     whole = results()
-    monkeypatch.setattr(inference, "PIECE_LENGTH", 1)
-    assert inference.piece_length(model.encoder_) == 120
+    monkeypatch.setattr(pieces, "PIECE_LENGTH", 1)
+    assert pieces.piece_length(model.encoder_.config) == 120
     for pieced, expected in zip(results(), whole, strict=True):
         assert_close(pieced, expected, 1e-4)
 
@@ -191,13 +192,17 @@ def test_bad_input_names_its_cause(X, message):
     [
         (noise(4, 2, 20), "2 channels, but.*fitted on 1"),
         (noise(4, 21), r"(?s)21 features.*\(series, 1, time\)"),
-        (np.full((4, 20), 1e30), "too large"),
         (np.full((4, 20), -np.inf), "infinity"),
     ],
 )
 def test_bad_input_after_fit(X, message):
     with pytest.raises(ValueError, match=message):
         small().fit(noise(8, 20)).transform(X)
+
+
+def test_unscaled_values_have_a_limit():
+    with pytest.raises(ValueError, match="too large"):
+        small(scale=None).fit(noise(8, 20)).transform(np.full((4, 20), 1e30))
 
 
 def test_only_2d_input_fixes_the_length():

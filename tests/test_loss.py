@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ts2vec.models.losses import hierarchical_contrastive_loss
 
-from skts2vec.model import contrast, loss
 from skts2vec.model.workspace import Workspace
+from skts2vec.training import contrast, loss
 from tests.helpers import assert_close, noise
 from tests.oracles import loop_loss
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from torch.nn.functional import gelu
+from sklearn.utils import estimator_html_repr
 
 from tests.helpers import assert_close, noise, small
 
@@ -11,15 +11,11 @@ def test_each_name_describes_its_column():
     model = small(pooling="rich", scale=None).set_output(transform="pandas")
     frame = model.fit_transform(X)
 
-    conv = model.encoder_.blocks[0].conv1
-    inputs = gelu(model.encoder_.projection(torch.tensor(X, dtype=torch.float32).view(-1, 1)))
-    kernel = torch.stack([conv.past, conv.weight, conv.future]).permute(2, 1, 0)
-    unit = (
-        torch.conv1d(inputs.view(30, 100, -1).mT, kernel, conv.bias, padding=1)[:, 5]
-        .detach()
-        .numpy()
-    )
-    low, middle, high = np.quantile(unit, [0.1, 0.5, 0.9])
+    inner = model.encoder_.trace(torch.tensor(X, dtype=torch.float32).mT)[0]
+    unit = inner[:, :, 5].detach().numpy()
+    thresholds = model.model_.rich.thresholds[:, 0, 5]
+    assert_close([(unit < level).mean() for level in thresholds], [0.1, 0.5, 0.9], 0.02)
+    low, middle, high = thresholds
 
     def column(statistic):
         return frame[f"block0_unit5_{statistic}"]
@@ -42,6 +38,8 @@ def test_each_name_describes_its_column():
     assert_close(column("min_z"), z.min(1), 1e-4)
     assert_close(np.sinh(column("skewness")), (z**3).mean(1), 1e-4)
     assert_close(np.exp(column("roughness")) - 1e-3, np.abs(np.diff(z)).sum(1) / 100, 1e-4)
+    wave = np.cos(2 * np.pi * (np.arange(100) + 0.5) / 100)
+    assert_close(column("wave2"), (np.abs(unit - middle) * wave).mean(1) / (high - low), 1e-4)
 
 
 def test_flat_stretches_on_a_threshold_survive_rounding():
@@ -51,10 +49,14 @@ def test_flat_stretches_on_a_threshold_survive_rounding():
     assert_close(model.transform(X + 1e-8), model.transform(X), 1e-2)
 
 
-def test_thresholds_can_be_added_to_a_trained_encoder():
+@pytest.mark.parametrize("pooling", ["rich", "mean", "last"])
+def test_any_pooling_can_be_chosen_after_fit(pooling):
     X = noise(8, 30)
-    model = small().fit(X).set_params(pooling="rich")
-    with pytest.raises(ValueError, match="warm_start=True, max_iter=0"):
-        model.transform(X)
-    model.set_params(warm_start=True, max_iter=0).fit(X)
-    assert_close(model.transform(X), small(pooling="rich").fit_transform(X), 0)
+    model = small(standardize=True).fit(X).set_params(pooling=pooling)
+    assert_close(model.transform(X), small(pooling=pooling, standardize=True).fit_transform(X), 0)
+    assert "TS2VecTransformer" in estimator_html_repr(model)
+
+
+def test_blocks_that_reach_past_the_series_give_no_columns():
+    names = small(pooling="rich", depth=6).fit(noise(8, 8)).get_feature_names_out()
+    assert {name.split("_")[0] for name in names} == {"block0", "block1", "block2"}

@@ -15,8 +15,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
+from skts2vec.core.fitted import FittedModel
 from skts2vec.data import panel, stored
-from skts2vec.features import Featurizer
 from tests.helpers import assert_close, noise, run_python, small, waves
 
 
@@ -80,7 +80,7 @@ def test_a_dask_transform_is_lazy_and_holds_the_model_once(client):
     lazy = model.transform(da.from_array(X, chunks=5))
     assert isinstance(lazy, da.Array)
     values = [getattr(node, "value", node) for node in dict(lazy.dask).values()]
-    assert sum(isinstance(v, tuple) and isinstance(v[0], Featurizer) for v in values) == 1
+    assert sum(isinstance(v, tuple) and isinstance(v[0], FittedModel) for v in values) == 1
     assert_close(lazy.compute(), model.transform(X), 1e-4)
 
 

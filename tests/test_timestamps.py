@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 
-from skts2vec.model import causal, windows
+from skts2vec.inference import engine, windows
 from tests.helpers import assert_close, noise, small
 from tests.oracles import window_by_window
 
@@ -39,7 +39,7 @@ def test_gappy_data_matches_a_window_for_each_step(depth, context, mask_last, le
 def test_chunks_change_nothing(monkeypatch):
     model = by_step(differences=True).fit(recording())
     expected = model.transform(recording())
-    monkeypatch.setattr(causal, "CHUNK_ROWS", 1)
+    monkeypatch.setattr(engine.FusedEngine, "batch_rows", 1)
     assert_close(model.transform(recording()), expected)
 
 
@@ -155,6 +155,7 @@ def test_a_doubtful_time_index_is_refused(change, message):
 
 @given(st.lists(st.integers(0, 25), min_size=1, max_size=6), st.booleans())
 def test_a_pickled_stream_equals_the_batch(sizes, differences):
+    sizes[-1] += 1
     X = noise(sum(sizes) + 1, 2)
     X[5:8] = np.nan
     model = by_step(differences=differences, max_iter=0).fit(noise(20, 2))

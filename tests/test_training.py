@@ -1,93 +1,113 @@
-import copy
-
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.utils._python_dispatch import TorchDispatchMode
+from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
 
-from skts2vec.data import spans
+from skts2vec.core.fitting import Settings, Sizes, fit_model
 from skts2vec.data.containers import read_panel
-from skts2vec.data.scaling import Scaling
+from skts2vec.data.inputs import Preparation
+from skts2vec.data.schema import Schema
 from skts2vec.data.spans import Spans
 from skts2vec.model import layers
-from skts2vec.model.encoder import EncoderConfig
-from skts2vec.model.optimizer import AveragedAdamW, TrainingState
-from skts2vec.model.training import Trainer, TrainingConfig, initial_encoder
-from skts2vec.model.views import build_batch, draw_crops, training_sections
+from skts2vec.model.network import EncoderConfig
+from skts2vec.model.optimizer import AveragedAdamW
+from skts2vec.model.weights import plain_encoder
+from skts2vec.training import batches
+from skts2vec.training.batches import build_batch, draw_crops, training_sections
+from skts2vec.training.objectives import Autograd, Contrastive
+from skts2vec.training.trainer import Progress, StepSettings, Trainer, random_weights
 from tests.helpers import assert_close, noise, small, waves
 from tests.oracles import loop_loss
 
 CONFIG = EncoderConfig(input_dims=2, hidden_dims=4, output_dims=6, depth=4)
 
 
-def make_trainer(lengths, device="cpu", **settings):
+def make_trainer(lengths, objectives=(Contrastive(),), **settings):  # noqa: B008
     series = [noise(2, length, seed=i) for i, length in enumerate(lengths)]
-    _, inputs = Scaling.fit(read_panel(series, "series", "channels_first"), None, False)
-    encoder = initial_encoder(CONFIG, 0).to(device)
-    return Trainer(
-        encoder, TrainingState(0), inputs, Spans.whole(inputs.lengths), TrainingConfig(**settings)
-    )
+    series[0][0, 3:6] = np.nan
+    inputs = Preparation(None, False, ()).trimmed(read_panel(series, "series", "channels_first"))
+    start = random_weights(CONFIG, 0), Progress(0, np.empty(0))
+    data = inputs, Spans.whole(inputs.lengths)
+    return Trainer(*start, *data, StepSettings(**settings), objectives, torch.device("cpu"))
 
 
-def gradients(trainer, batch):
-    trainer.optimizer.grad.zero_()
-    return trainer.accumulate_gradients(batch), trainer.optimizer.grad.clone()
-
-
+@pytest.mark.parametrize("mask_probability", [0, 0.5])
 @pytest.mark.parametrize("allowance", [0, 1000])
 @pytest.mark.parametrize("lengths", [[14, 14, 14], [20, 5, 11, 1]])
 @pytest.mark.parametrize(("seed", "rows_per_column"), [(0, 0), (1, 0), (1, 1000)])
-def test_a_step_is_autograd_on_each_view_alone(
-    monkeypatch, lengths, allowance, seed, rows_per_column
+def test_a_step_is_autograd_on_the_plain_model(
+    monkeypatch, lengths, allowance, seed, rows_per_column, mask_probability
 ):
-    monkeypatch.setattr(spans, "PADDING_ALLOWANCE", allowance)
+    monkeypatch.setattr(batches, "PADDING_ALLOWANCE", allowance)
     monkeypatch.setattr(layers, "ROWS_PER_COLUMN", rows_per_column)
-    trainer, rng = make_trainer(lengths, dropout=0.3), np.random.default_rng(seed)
-    crops = draw_crops(trainer.sections, 0, rng)
-    batch = build_batch(trainer.source, crops, 0.0, rng, like=torch.ones(1))
-    value, _ = gradients(trainer, batch)
+    trainer = make_trainer(lengths, dropout=0.3)
+    crops = draw_crops(trainer.sections, 0, np.random.default_rng(seed))
+    rng = np.random.default_rng(9)
+    batch = build_batch(trainer.source, crops, mask_probability, rng, trainer.encoder)
+    value = trainer.accumulate_gradients(batch)
 
-    encoder, firsts, seconds = initial_encoder(CONFIG, 0), [], []
-    masks = trainer._dropout_masks[batch.dropout_offsets]
-    for column, i in enumerate(np.argsort(-crops.spans.lengths, kind="stable")):
+    expected_grad = torch.zeros_like(trainer.optimizer.grad)
+    encoder = plain_encoder(CONFIG, random_weights(CONFIG, 0).tensor(), expected_grad)
+    shape = 2, crops.spans.lengths.max(), len(lengths)
+    hidden = np.random.default_rng(9).random(shape) < mask_probability
+    masks, firsts, seconds = trainer.dropout_masks[batch.dropout_offsets], [], []
+    for column, i in enumerate(batch.series):
         before, overlap, _ = crops.parts[:, i]
-        x = torch.tensor(trainer.source.read(crops.spans[i : i + 1])).transpose(0, 1)
-        firsts.append(encoder(x[:, : before + overlap])[0, before:] * masks[:overlap, 0, column])
-        seconds.append(encoder(x[:, before:])[0, :overlap] * masks[:overlap, 1, column])
+        x = trainer.source.read(crops.spans[i : i + 1])[:, 0]
+        one, two = torch.tensor(np.where(hidden[:, : len(x), i, None], np.nan, x))[:, None]
+        firsts.append(encoder(one[:, : before + overlap])[0, before:] * masks[:overlap, 0, column])
+        seconds.append(encoder(two[:, before:])[0, :overlap] * masks[:overlap, 1, column])
     expected = loop_loss(firsts, seconds, 0.5, 0)
     expected.backward()
     assert_close(value, expected.detach())
-    for ours, plain in zip(
-        trainer.optimizer.encoder.parameters(), encoder.parameters(), strict=True
-    ):
-        assert_close(ours.grad, 0 if plain.grad is None else plain.grad)
+    assert_close(trainer.optimizer.grad, expected_grad)
+    assert expected_grad.abs().max() > 0.01
+
+
+def test_a_new_loss_term_takes_ten_lines():
+    X, y = waves()
+    signs = torch.tensor(2.0 * y - 1)
+
+    def first_feature_tells_the_class(z, batch):
+        return (z[..., 0].mean((0, 1)) - signs[batch.series]).square().mean()
+
+    objectives = Contrastive(), Autograd(first_feature_tells_the_class)
+    settings = Settings(objectives=objectives, max_iter=150, learning_rate=0.01)
+    schema, panel = Schema.learn(X, None, "series", "auto")
+    model = fit_model(schema, panel, settings, Sizes(8, 12, 2)).model
+    features = model.encode(panel, [(0, 0)], causal=False, mask_last=False, padded=True)
+    assert (np.sign(features[..., 0].mean(1)) == 2 * y - 1).all()
+
+
+def test_the_gradients_of_several_objectives_add_up():
+    shrink, found = Autograd(lambda z, batch: z.square().mean()), []
+    for objectives in (Contrastive(),), (shrink,), (Contrastive(), shrink):
+        trainer = make_trainer([14, 14], objectives)
+        trainer.accumulate_gradients(trainer.next_batch())
+        found.append(trainer.optimizer.grad)
+    assert_close(found[0] + found[1], found[2])
 
 
 def test_the_optimiser_is_adamw_and_averages_all_iterates():
-    plain = initial_encoder(CONFIG, 0)
-    ours = AveragedAdamW(plain, TrainingState(0), longest=4, learning_rate=0.01)
-    adamw, iterates = torch.optim.AdamW(plain.parameters(), lr=0.01), [copy.deepcopy(plain)]
+    plain = torch.tensor(noise(50), dtype=torch.float32, requires_grad=True)
+    ours = AveragedAdamW(plain.detach())
+    adamw, iterates = torch.optim.AdamW([plain], lr=0.01), [plain.detach().clone()]
     for step in range(4):
-        for parameter in plain.parameters():  # dead taps get zeros, as in the authors' code
-            parameter.grad = torch.zeros_like(parameter)
-        plain(
-            torch.tensor(noise(2, 4, 2, seed=step), dtype=torch.float32)
-        ).square().sum().backward()
-        for own, parameter in zip(ours.encoder.parameters(), plain.parameters(), strict=True):
-            own.grad.copy_(parameter.grad)
-        ours.step()
+        plain.grad = torch.tensor(noise(50, seed=step + 1), dtype=torch.float32)
+        ours.grad.copy_(plain.grad)
+        ours.step(0.01)
         adamw.step()
-        iterates.append(copy.deepcopy(plain))
-    for name, average in ours.snapshot()[0].to_arrays().items():
-        assert_close(average, np.mean([e.to_arrays()[name] for e in iterates], 0), atol=1e-6)
+        iterates.append(plain.detach().clone())
+    assert_close(ours.snapshot()[0], torch.stack(iterates).mean(0), atol=1e-6)
 
 
 def test_masks_and_dropout_have_their_rates():
     trainer = make_trainer([500] * 8, mask_probability=0.3, dropout=0.2)
     batch = trainer.next_batch()
-    masks = trainer._dropout_masks[batch.dropout_offsets]
+    masks = trainer.dropout_masks[batch.dropout_offsets]
     assert batch.views[0].visible.mean() == pytest.approx(0.7, abs=0.04)
     assert (masks == 0).float().mean() == pytest.approx(0.2, abs=0.02)
     assert masks.max() == 1.25
@@ -120,41 +140,18 @@ def test_sections_cover_every_step_and_give_negatives(lengths, longest):
     assert len(sections) > 1 or sum(lengths) <= 2
 
 
-class Recorder(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.calls = []
+def test_training_makes_a_held_out_task_more_accurate():
+    def task(seed):
+        rng, y = np.random.default_rng(seed), np.arange(200) % 4
+        phase = np.arange(64) * (0.25 + 0.15 * y[:, None]) + rng.uniform(0, 6, (200, 1))
+        return np.sin(phase) + 0.7 * rng.normal(size=phase.shape), y
 
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        shapes = [tuple(a.shape) for a in args if isinstance(a, torch.Tensor)]
-        self.calls.append((str(function), shapes))
-        return function(*args, **kwargs or {})
+    def accuracy(steps):
+        features = small(output_dims=32, hidden_dims=16, max_iter=steps, learning_rate=0.01)
+        pipeline = make_pipeline(features.set_params(standardize=True), RidgeClassifier())
+        return pipeline.fit(*task(0)).score(*task(1))
 
-
-def test_a_bucket_gives_the_same_step_with_static_shapes():
-    trainer, calls, parts = make_trainer([30, 17, 9]), {}, set()
-    for seed in range(8):
-        crops = draw_crops(trainer.sections, 0, np.random.default_rng(seed))
-        exact, padded = (
-            build_batch(trainer.source, crops, 0.5, np.random.default_rng(9), torch.ones(1), bucket)
-            for bucket in (None, 30)
-        )
-        with trainer._workspace.scope():  # gives the workspace its size
-            gradients(trainer, padded)
-        with trainer._workspace.scope(), Recorder() as recorder:
-            value, grad = gradients(trainer, padded)
-        with trainer._workspace.scope():
-            expected_value, expected_grad = gradients(trainer, exact)
-        assert_close(value, expected_value)
-        assert_close(grad, expected_grad)
-        assert calls.setdefault(padded.views[0].layout.segments, recorder.calls) == recorder.calls
-        parts.add(crops.parts.tobytes())
-    assert len(calls) <= 2 < len(parts)
-
-
-def test_a_step_reads_nothing_back_from_the_device():
-    trainer = make_trainer([30, 17, 9], device="meta")  # whose tensors have no values to read
-    assert [trainer.step().device.type for _ in range(2)] == ["meta", "meta"]
+    assert accuracy(200) > accuracy(0) + 0.1
 
 
 def test_training_lowers_the_loss():

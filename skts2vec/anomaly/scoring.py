@@ -7,9 +7,9 @@ import numpy as np
 from skts2vec.anomaly.history import ages, trailing_sums, trust_by_age
 from skts2vec.anomaly.signals import MASKED, STEP, STRETCH, Signals
 from skts2vec.anomaly.trend import without_trending_levels
+from skts2vec.core.fitted import FittedModel
 from skts2vec.data.panel import Panel
 from skts2vec.data.spans import Spans, enumerate_repeats
-from skts2vec.features import Featurizer
 
 METHODS = {"combined": (STEP, STRETCH, MASKED), "neighbors": (STEP,), "masked": (MASKED,)}
 RECENT_STEPS = 8
@@ -23,11 +23,11 @@ class Scorer:
     """Learns what is usual from a bounded sample of the training data."""
 
     def __init__(
-        self, featurizer: Featurizer, panel: Panel, method: str, n_neighbors: int, memory_size: int
+        self, featurizer: FittedModel, panel: Panel, method: str, n_neighbors: int, memory_size: int
     ) -> None:
         runs = Spans.whole(panel.sizes).sample(memory_size, SAMPLE_RUN)
-        scaling = without_trending_levels(featurizer.scaling, panel, runs)
-        self.signals = Signals(replace(featurizer, scaling=scaling), METHODS[method])
+        preparation = without_trending_levels(featurizer.preparation, panel, runs)
+        self.signals = Signals(replace(featurizer, preparation=preparation), METHODS[method])
         self.method = method
         skips = np.minimum(runs.start, self.history)
         sample = _stretches(panel, Spans(runs.series, runs.start - skips, runs.stop))

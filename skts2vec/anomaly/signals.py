@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from skts2vec.anomaly.bank import Bank
+from skts2vec.core.fitted import FittedModel
 from skts2vec.data.panel import Panel
 from skts2vec.data.spans import Spans
-from skts2vec.features import Featurizer
-from skts2vec.model.windows import pool_windows_
+from skts2vec.inference.windows import pool_windows_
 
 STEP = 0  # the distance of a step's embedding to the nearest training ones
 STRETCH = 1  # the same, for the embeddings max-pooled over the last STRETCH_STEPS
@@ -22,7 +22,7 @@ PIECE_STEPS = 8000
 class Signals:
     """Rows are timestamps, with a panel's series laid end to end."""
 
-    featurizer: Featurizer
+    featurizer: FittedModel
     wanted: tuple[int, ...]
     banks: dict[int, Bank] = field(default_factory=dict)
 

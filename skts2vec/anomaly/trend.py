@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from skts2vec.data.inputs import Preparation
 from skts2vec.data.panel import Panel
-from skts2vec.data.scaling import Scaling
 from skts2vec.data.spans import Spans, enumerate_repeats
+from skts2vec.data.stages import Standardize
 
 N_BLOCKS, FEWEST_BLOCKS = 8, 5
 # Of block means with time. A hidden level can hide a fault, so the trend must be plain.
@@ -15,7 +16,7 @@ LEAST_CORRELATION = 0.95
 LEAST_RISE = 0.25  # from the lowest block to the highest, in standard deviations
 
 
-def without_trending_levels(scaling: Scaling, panel: Panel, runs: Spans) -> Scaling:
+def without_trending_levels(scaling: Preparation, panel: Panel, runs: Spans) -> Preparation:
     """Hide the level of each channel that trends over `runs`, leaving its differences."""
     if not scaling.differences:
         return scaling
@@ -33,6 +34,6 @@ def without_trending_levels(scaling: Scaling, panel: Panel, runs: Spans) -> Scal
     large = means.max() - means.min() > LEAST_RISE * tamed.std()
     has_differences = 2 * values.diff().count() > values.count()
 
-    mean = scaling.mean.copy()
-    mean[np.flatnonzero(steady & large & has_differences)] = np.nan  # as if never observed
-    return replace(scaling, mean=mean)
+    centre = np.zeros(2 * panel.n_channels)
+    centre[np.flatnonzero(steady & large & has_differences)] = np.nan  # as if never observed
+    return replace(scaling, stages=(*scaling.stages, Standardize(centre, np.ones_like(centre))))

@@ -57,6 +57,9 @@ class Source(Protocol):
     def lengths(self) -> np.ndarray:
         """The number of timestamps in each series."""
 
+    @property
+    def n_inputs(self) -> int: ...
+
     def read(self, spans: Spans) -> np.ndarray:
         """Give float32 `(time, spans, inputs)`; NaN is missing, or outside a span or series."""
 
@@ -67,13 +70,13 @@ def enumerate_repeats(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
 
 
-def similar_lengths(lengths: np.ndarray, max_rows: int) -> Iterator[np.ndarray]:
+def similar_lengths(lengths: np.ndarray, max_rows: int, allowance: int) -> Iterator[np.ndarray]:
     """Group positions, longest first, so that cost follows real timestamps, not padding."""
     order = np.argsort(-lengths, kind="stable")
     while len(order):
         longest = lengths[order[0]]
         candidates = order[: max(1, max_rows // longest)]
         padding = np.cumsum(longest - lengths[candidates])
-        size = int(np.searchsorted(padding, PADDING_ALLOWANCE, side="right"))
+        size = int(np.searchsorted(padding, allowance, side="right"))
         yield order[:size]
         order = order[size:]

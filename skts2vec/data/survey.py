@@ -1,11 +1,12 @@
-"""One streaming pass over a panel: where each series' values lie, and their moments."""
+"""One streaming pass over a panel: where each series' values lie, and what scaling needs."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from skts2vec.data.panel import Panel
-from skts2vec.data.spans import Spans, similar_lengths
+from skts2vec.data.spans import PADDING_ALLOWANCE, Spans, similar_lengths
+from skts2vec.data.stages import Differences, Stage
 
 PIECE_VALUES = 2**17
 
@@ -48,62 +49,77 @@ class Moments(NamedTuple):
         mean += total(self.n * (self.mean - mean[owner])) / np.maximum(n, 1)
         return Moments(n, mean, total(self.squares + self.n * (self.mean - mean[owner]) ** 2))
 
-    def pooled(self) -> "Moments":
-        return self.merged(np.zeros(len(self.n), np.intp), 1)
+
+def read_staged(
+    panel: Panel, spans: Spans, stages: tuple[Stage, ...], ends: np.ndarray
+) -> np.ndarray:
+    """Give `(spans, time, inputs)`, NaN after each span. Stages may look ahead as far as `ends`."""
+    back, ahead = sum(stage.back for stage in stages), sum(stage.ahead for stage in stages)
+    values = panel.read(
+        Spans(spans.series, spans.start - back, np.minimum(spans.stop + ahead, ends))
+    )
+    for stage in stages:
+        values = stage(values)
+    values = values[:, back : back + spans.lengths.max()]
+    if ahead:
+        values[np.arange(values.shape[1]) >= spans.lengths[:, None]] = np.nan
+    return values
 
 
-class Survey(NamedTuple):
-    observed: Spans  # each series from its first observed timestamp to its last
-    moments: Moments | None
+class Survey:
+    """Finds each series' padding and, if asked, what `fit` or `scale="series"` needs too."""
 
+    def __init__(
+        self, panel: Panel, for_fit: bool = False, measured: tuple[Stage, ...] | None = None
+    ) -> None:
+        self.start, self.stop = panel.sizes.copy(), np.zeros_like(panel.sizes)
+        # A number that follows from a series' ups and downs alone, whatever its unit and place.
+        self.signatures = np.zeros(len(panel))
+        self.sightings = np.full((2, panel.n_channels), -1)  # a (series, time) with each channel
+        n_inputs = panel.n_channels * (2 if Differences() in (measured or ()) else 1)
+        owners, parts, first = [np.arange(0)], [Moments(*np.zeros((3, 0, n_inputs)))], 0
+        longest = max(256, PIECE_VALUES // panel.n_channels)
+        for block in panel.blocks():
+            _, pieces = Spans.whole(block.sizes).cut(longest)
+            for members in similar_lengths(pieces.lengths, longest, PADDING_ALLOWANCE):
+                spans = pieces[members]
+                values = read_staged(block, spans, measured or (), spans.stop)
+                self._note(
+                    values[..., : panel.n_channels], first + spans.series, spans.start, for_fit
+                )
+                if measured is not None:
+                    owners.append(first + spans.series)
+                    parts.append(Moments.of(values))
+            first += len(block)
+        if measured is not None:
+            self.moments = Moments.stacked(parts).merged(np.concatenate(owners), len(panel))
 
-def with_differences(values: np.ndarray) -> np.ndarray:
-    """Give all but the first step of `(series, time, channels)`, beside its first difference."""
-    return np.concatenate([values[:, 1:], values[:, 1:] - values[:, :-1]], axis=2)
+    @property
+    def observed(self) -> Spans:
+        """Each series from its first observed timestamp to its last."""
+        return Spans(np.arange(len(self.stop)), np.minimum(self.start, self.stop), self.stop)
 
+    @property
+    def order(self) -> np.ndarray:
+        """The series that have values, in an order that follows from those alone."""
+        order = np.argsort(self.signatures, kind="stable")
+        return order[self.observed.lengths[order] > 0]
 
-def read_inputs(panel: Panel, spans: Spans, differences: bool) -> np.ndarray:
-    """Give the encoder's inputs before scaling, as `(spans, time, inputs)`."""
-    if not differences:
-        return panel.read(spans)
-    return with_differences(panel.read(Spans(spans.series, spans.start - 1, spans.stop)))
-
-
-def survey(panel: Panel, moments_by: str | None = None, differences: bool = False) -> Survey:
-    """Find the padding, and the moments by `"channel"`, by `"series"` and channel, or not."""
-    starts, stops, parts = [], [], []
-    for block in panel.blocks():
-        start, stop, moments = _survey_block(block, moments_by is not None, differences)
-        starts.append(np.minimum(start, stop))
-        stops.append(stop)
-        if moments is not None:
-            parts.append(moments if moments_by == "series" else moments.pooled())
-    observed = Spans(np.arange(len(panel)), np.concatenate(starts), np.concatenate(stops))
-    if moments_by is None:
-        return Survey(observed, None)
-    moments = Moments.stacked(parts)
-    return Survey(observed, moments if moments_by == "series" else moments.pooled())
-
-
-def _survey_block(
-    block: Panel, measure: bool, differences: bool
-) -> tuple[np.ndarray, np.ndarray, Moments | None]:
-    start, stop = block.sizes.copy(), np.zeros_like(block.sizes)
-    n_inputs = block.n_channels * (1 + differences)
-    owners, parts = [np.arange(0)], [Moments(*np.zeros((3, 0, n_inputs)))]
-    longest = max(256, PIECE_VALUES // block.n_channels)
-    _, pieces = Spans.whole(block.sizes).cut(longest)
-    for members in similar_lengths(pieces.lengths, longest):
-        spans = pieces[members]
-        values = read_inputs(block, spans, differences and measure)
-        present = ~np.isnan(values).all(2)
+    def _note(
+        self, values: np.ndarray, series: np.ndarray, start: np.ndarray, for_fit: bool
+    ) -> None:
+        seen = ~np.isnan(values)
+        present = seen.any(2)
         found = present.any(1)
         first, last = present.argmax(1), present.shape[1] - present[:, ::-1].argmax(1)
-        np.minimum.at(start, spans.series[found], (spans.start + first)[found])
-        np.maximum.at(stop, spans.series[found], (spans.start + last)[found])
-        if measure:
-            owners.append(spans.series)
-            parts.append(Moments.of(values))
-    if not measure:
-        return start, stop, None
-    return start, stop, Moments.stacked(parts).merged(np.concatenate(owners), len(block))
+        np.minimum.at(self.start, series[found], (start + first)[found])
+        np.maximum.at(self.stop, series[found], (start + last)[found])
+        if not for_fit:
+            return
+        rises = (values[:, 1:] > values[:, :-1]).sum(2)
+        weights = (np.arange(rises.shape[1]) - first[:, None]) ** 2 * 7919 % 10007
+        np.add.at(self.signatures, series, (rises * weights).sum(1))
+        for channel in np.flatnonzero(self.sightings[0] < 0):
+            if seen[..., channel].any():
+                piece, time = divmod(seen[..., channel].argmax(), seen.shape[1])
+                self.sightings[:, channel] = series[piece], start[piece] + time

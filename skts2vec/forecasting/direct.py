@@ -7,12 +7,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import clone
 
+from skts2vec.core.limits import require_memory
 from skts2vec.data.panel import Panel
 from skts2vec.data.spans import Spans, enumerate_repeats
 from skts2vec.forecasting.bands import Band, band_edges
 from skts2vec.forecasting.ridge import Rows
-from skts2vec.limits import require_memory
-from skts2vec.wrapping import fit_inner
 
 LONGEST_WINDOW = 512
 FEWEST_STEPS = 6
@@ -36,7 +35,7 @@ class DirectForecaster:
         self,
         series: list[np.ndarray],
         horizon: int | None,
-        transformer: Any,
+        fit_transformer: Any,
         regressor: Any,
         random_state: Any,
     ) -> None:
@@ -56,8 +55,8 @@ class DirectForecaster:
 
         prepared = self._prepare(series)
         self.transformer = None
-        if not isinstance(transformer, str):
-            self.transformer = fit_inner(transformer, [p.deviation for p in prepared], random_state)
+        if fit_transformer is not None:
+            self.transformer = fit_transformer([p.deviation for p in prepared])
         if regressor is not None and random_state is not None:
             seeds = [name for name in regressor.get_params() if name.endswith("random_state")]
             regressor = clone(regressor).set_params(**dict.fromkeys(seeds, random_state))
@@ -69,7 +68,7 @@ class DirectForecaster:
     def forecast(self, series: list[np.ndarray], horizon: int) -> np.ndarray:
         """Give `(series, horizon)` from each one's end. Past the fitted horizon, it feeds back."""
         require_memory(2 * len(series) * horizon, f"A forecast of {horizon:,} steps", "Shorten fh.")
-        memory = self.window + (self.transformer._featurizer().history if self.transformer else 0)
+        memory = self.window + (self.transformer.fitted_model().history if self.transformer else 0)
         parts = []
         for _ in range(0, horizon, self.horizon):
             series = [_recent(values, memory) for values in series]
@@ -110,7 +109,7 @@ class DirectForecaster:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Give each origin's `[lags, embedding]`, level, series and time."""
         owner, rank = enumerate_repeats(origins.lengths)
-        featurizer = self.transformer._featurizer() if self.transformer else None
+        featurizer = self.transformer.fitted_model() if self.transformer else None
         X = np.empty(
             (len(owner), self.window + (featurizer.width if featurizer else 0)), np.float32
         )

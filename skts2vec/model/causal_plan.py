@@ -7,16 +7,18 @@ recording, hold the values of every window, exactly.
 """
 
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from skts2vec.data.arrays import Array
+from skts2vec.model.layout import CENTRE, FUTURE, PAST
 
 
 class Operation(NamedTuple):
     """One stream. `source` and `base` are the positions of earlier operations."""
 
-    kind: str  # "latent", "masked", "gelu", "skip", or a tap: "past", "weight" or "future"
+    kind: str  # "latent", "masked", "gelu", or the name of the layer that it is a tap of
     source: int | None = None
-    block: int = 0
-    conv: str = ""
+    tap: int = 0
     lag: int = 0  # how far back in time `source` is read
     base: int | None = None  # what a tap adds to: a residual, or the taps before it
     opens: bool = False  # whether this is the first tap of its sum, which adds the bias
@@ -54,14 +56,14 @@ def plan_streams(depth: int, context: int, masks: tuple[bool, ...]) -> Plan:
         block, second = divmod(layer, 2)
         total = convolved(layer - 2, left, right, masked) if second else None
         if second and block == depth:
-            total = stream(Operation("skip", total, block))
-        taps = [("past", 2**block), ("weight", 0), ("future", -(2**block))]
+            total = stream(Operation(f"blocks.{block}.skip", total, opens=True))
+        taps = [(PAST, 2**block), (CENTRE, 0), (FUTURE, -(2**block))]
         # The tap furthest from the window's edge goes first, so partial sums are shared too.
         taps = [tap for tap in (taps if left >= right else taps[::-1]) if -right <= tap[1] <= left]
         for number, (tap, lag) in enumerate(taps):
             below = convolved(layer - 1, left - lag, right + lag, masked)
-            source, conv = stream(Operation("gelu", below)), f"conv{1 + second}"
-            total = stream(Operation(tap, source, block, conv, lag, total, opens=number == 0))
+            source, conv = stream(Operation("gelu", below)), f"blocks.{block}.conv{1 + second}"
+            total = stream(Operation(conv, source, tap, lag, total, opens=number == 0))
         assert total is not None
         return total
 
@@ -84,3 +86,30 @@ def _schedule(operations: list[Operation], outputs: list[int]) -> list[Step]:
                 lags[read] = min(known[0], newest + lag), max(known[1], oldest + lag)
         steps.append(Step(operation, newest, oldest, tuple(releases)))
     return steps[::-1]
+
+
+def run_plan(plan: Plan, encoder: Any, latents: Array, length: int, batch: int) -> list[Array]:
+    """Compute the plan's outputs for the last `length` timestamps of time-major `latents`."""
+    streams: dict[int, Array] = {}
+
+    def read(position: int, oldest: int, n_rows: int) -> Array:
+        stream, first = streams[position], (plan.steps[position].oldest - oldest) * batch
+        return stream if n_rows == stream.shape[0] else stream[first : first + n_rows]
+
+    for position, (operation, newest, oldest, releases) in enumerate(plan.steps):
+        n_rows = (length + oldest - newest) * batch
+        if operation.source is None:
+            value = latents[len(latents) - (length + oldest) * batch :][:n_rows]
+            value = value * 0 if operation.kind == "masked" else value
+        elif operation.kind == "gelu":
+            value = encoder.gelu(read(operation.source, oldest, n_rows))
+        else:
+            x = read(operation.source, oldest + operation.lag, n_rows)
+            base = None if operation.base is None else read(operation.base, oldest, n_rows)
+            # A residual may be a view of the latents, which other streams share.
+            spent = operation.base in releases and not operation.opens
+            value = encoder.add_tap(operation.kind, operation.tap, x, base, operation.opens, spent)
+        streams[position] = value
+        for released in releases:
+            del streams[released]
+    return [streams[position] for position in plan.outputs]

@@ -1,16 +1,18 @@
-"""The encoder's layers as matrix products on rows, each with its own gradient.
+"""The encoder as matrix products on time-major rows, with its gradient written by hand.
 
-`backward` methods add to the parameters' `.grad`, which the optimiser provides. Autograd
-gives the same gradients, but copies a whole activation for every tap.
+Autograd gives the same gradients, but copies a whole activation for every tap.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from skts2vec.model.layout import Tap
+from skts2vec.model.layout import CENTRE, Layout, Tap
+from skts2vec.model.network import EncoderConfig
+from skts2vec.model.weights import slots
 from skts2vec.model.workspace import Workspace
 
 gelu: Any = torch.nn.functional.gelu  # its type stub lacks `out`
@@ -18,26 +20,55 @@ gelu: Any = torch.nn.functional.gelu  # its type stub lacks `out`
 ROW_PARTS, ROWS_PER_COLUMN = 8, 16
 
 
-def _parameter(*shape: int) -> nn.Parameter:
-    # Left empty: torch's initialisers would draw from the global generator.
-    return nn.Parameter(torch.empty(shape, dtype=torch.float32, device="cpu"))
+class Layer(NamedTuple):
+    """A convolution's past, centre and future taps, each `(in, out)`, or a lone tap."""
+
+    taps: tuple[Tensor, ...]
+    bias: Tensor
+
+    @property
+    def centre(self) -> Tensor:
+        return self.taps[len(self.taps) // 2]
+
+    def __call__(
+        self,
+        x: Tensor,
+        sides: list[Tap] | None = None,
+        residual: Tensor | None = None,
+        out: Tensor | None = None,
+    ) -> Tensor:
+        if residual is None:
+            out = torch.addmm(self.bias, x, self.centre, out=out)
+        else:
+            out = torch.add(residual, self.bias, out=out).addmm_(x, self.centre)
+        for side, written, read in sides or ():
+            out[written].addmm_(x[read], self.taps[side])
+        return out
+
+    def accumulate(self, x: Tensor, grad: Tensor, sides: list[Tap] | None = None) -> None:
+        """Add, to this layer of a gradient buffer, what input `x` and output `grad` give."""
+        _add_weight_gradient(self.centre, x, grad)
+        self.bias.add_(grad.sum(0))
+        for side, written, read in sides or ():
+            _add_weight_gradient(self.taps[side], x[read], grad[written])
+
+    def input_gradient(self, grad: Tensor, sides: list[Tap], out: Tensor) -> Tensor:
+        torch.mm(grad, self.taps[CENTRE].T, out=out)
+        for side, written, read in sides:
+            out[read].addmm_(grad[written], self.taps[side].T)
+        return out
 
 
-def _grad(parameter: Tensor) -> Any:
-    return parameter.grad
+class Convolutions(NamedTuple):
+    """One block's layers."""
 
-
-def _add_weight_gradient(weight: Tensor, x: Tensor, grad: Tensor) -> None:
-    if len(x) < ROWS_PER_COLUMN * grad.shape[1]:
-        _grad(weight).addmm_(x.T, grad)
-        return
-    # BLAS would divide the small result among the cores, and each would read every row.
-    parts = math.gcd(len(x), ROW_PARTS), -1
-    _grad(weight).add_(torch.bmm(x.unflatten(0, parts).mT, grad.unflatten(0, parts)).sum(0))
+    conv1: Layer
+    conv2: Layer
+    skip: Layer | None
 
 
 class Places(NamedTuple):
-    """Where a block writes. With None it allocates as it goes, and autograd can follow."""
+    """Where a block writes. With None it allocates as it goes."""
 
     first: Tensor | None = None  # gelu(h)
     middle: Tensor | None = None  # conv1 of that
@@ -52,109 +83,108 @@ class Tape:
         self.workspace = workspace
         self.blocks: list[tuple[Tensor, ...]] = []
 
-    def places(self, block: "Block", h: Tensor) -> Places:
+    def places(self, block: Convolutions, h: Tensor) -> Places:
         first = self.workspace.take(*h.shape)
-        middle, second, out = self.workspace.take(3, h.shape[0], block.conv1.n_out).unbind()
+        middle, second, out = self.workspace.take(3, len(h), len(block.conv1.bias)).unbind()
         self.blocks.append((h, first, middle, second))
         return Places(first, middle, second, out)
 
 
-class Scratch:
-    """Keeps nothing: each block overwrites its input, so activations stay in the cache."""
+class RowEncoder:
+    """Views of a flat buffer of weights, or of their gradients."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+    def __init__(self, config: EncoderConfig, flat: Tensor) -> None:
+        self.config, self.flat = config, flat
+        views = {name: slot.views(flat) for name, slot in slots(config).items()}
+        layers = {name: Layer(tuple(taps), bias) for name, (taps, bias) in views.items()}
+        self.layers, self.projection = layers, layers["projection"]
+        self.blocks = [
+            Convolutions(*(layers.get(f"blocks.{level}.{name}") for name in Convolutions._fields))  # type: ignore[arg-type]
+            for level in range(config.depth + 1)
+        ]
 
-    def places(self, block: "Block", h: Tensor) -> Places:
-        out = h if block.skip is None else self.workspace.take(h.shape[0], block.conv1.n_out)
-        with self.workspace.scope():  # the next block takes the same memory again
-            first, middle = self.workspace.take(*h.shape), self.workspace.take(*out.shape)
-        return Places(first, middle, middle, out)
+    def parts(self) -> list[Tensor]:
+        return [part for layer in self.layers.values() for part in (*layer.taps, layer.bias)]
 
+    def embed(self, values: Tensor, visible: Tensor) -> Tensor:
+        """Project rows to latents, which are zero where a timestamp is missing or masked."""
+        return self.projection(values).mul_(visible)
 
-class Pointwise(nn.Module):
-    """A linear map of each timestamp."""
+    def encode(self, h: Tensor, layout: Layout, tape: Tape | None = None) -> Tensor:
+        """Give the last block's output on the kept rows."""
+        *_, output = self.activations(h, layout, tape)
+        return output
 
-    def __init__(self, n_in: int, n_out: int) -> None:
-        super().__init__()
-        self.fan_in, self.n_out = n_in, n_out
-        self.weight = _parameter(n_in, n_out)
-        self.bias = _parameter(n_out)
+    def activations(self, h: Tensor, layout: Layout, tape: Tape | None = None) -> Iterator[Tensor]:
+        """Yield, on the kept rows, each block's inner activation and then the final output."""
+        kept, valid = layout.kept, layout.valid
+        for level, block in enumerate(self.blocks):
+            sides = layout.taps(2**level)
+            if not sides:  # pointwise from here on, so neither context nor padding matters
+                h, kept, valid = h[kept], slice(None), None
+            places = tape.places(block, h) if tape else Places()
+            first = _masked(gelu(h, out=places.first), valid)
+            middle = block.conv1(first, sides, out=places.middle)
+            yield middle[kept]
+            second = _masked(gelu(middle, out=places.second), valid)
+            residual = h if block.skip is None else block.skip(h, out=places.out)
+            h = block.conv2(second, sides, residual, places.out)
+        yield h[kept]
 
-    def forward(
-        self, x: Tensor, residual: Tensor | None = None, out: Tensor | None = None
+    def gelu(self, x: Tensor) -> Tensor:
+        return gelu(x)
+
+    def add_tap(
+        self, name: str, tap: int, x: Tensor, base: Tensor | None, opens: bool, spent: bool
     ) -> Tensor:
-        if residual is None:
-            return torch.addmm(self.bias, x, self.weight, out=out)
-        return torch.add(residual, self.bias, out=out).addmm_(x, self.weight)
+        """Add one tap's product to `base`, in place if that is `spent`. The first adds the bias."""
+        taps, bias = self.layers[name]
+        if base is None:
+            return torch.addmm(bias, x, taps[tap])
+        if opens:
+            return (base + bias).addmm_(x, taps[tap])
+        return (
+            base.addmm_(x, taps[tap]) if spent and not x.requires_grad else base.addmm(x, taps[tap])
+        )
 
-    def accumulate_gradients(self, x: Tensor, grad: Tensor) -> None:
-        _add_weight_gradient(self.weight, x, grad)
-        _grad(self.bias).add_(grad.sum(0))
+    def backward(
+        self,
+        values: Tensor,
+        visible: Tensor,
+        layout: Layout,
+        tape: Tape,
+        grad: Tensor,
+        total: "RowEncoder",
+    ) -> None:
+        """Add to `total`, given the gradient of `encode(embed(values, visible))`."""
+        for level in reversed(range(len(self.blocks))):
+            block, sums, sides = self.blocks[level], total.blocks[level], layout.taps(2**level)
+            if sides:
+                grad = _with_context(grad, layout, len(values))
+            h, first, middle, second = tape.blocks.pop()
+            inner = grad
+            for conv, own, x, before_gelu in (
+                (block.conv2, sums.conv2, second, middle),
+                (block.conv1, sums.conv1, first, h),
+            ):
+                own.accumulate(x, inner, sides)
+                inner = conv.input_gradient(inner, sides, out=x)
+                inner = _through_gelu(_masked(inner, layout.valid if sides else None), before_gelu)
+            if block.skip is None or sums.skip is None:
+                grad = inner.add_(grad)
+            else:
+                sums.skip.accumulate(h, grad)
+                grad = inner.addmm_(grad, block.skip.centre.T)
+        total.projection.accumulate(values, _with_context(grad, layout, len(values)).mul_(visible))
 
 
-class DilatedConv(Pointwise):
-    """A kernel of 3 with zero padding: the centre tap, plus one product a live side tap."""
-
-    def __init__(self, n_in: int, n_out: int) -> None:
-        super().__init__(n_in, n_out)
-        self.fan_in = 3 * n_in
-        self.past = _parameter(n_in, n_out)
-        self.future = _parameter(n_in, n_out)
-
-    def convolve(
-        self, x: Tensor, taps: list[Tap], residual: Tensor | None = None, out: Tensor | None = None
-    ) -> Tensor:
-        out = self.forward(x, residual, out)
-        sides = self.past, self.future
-        for side, written, read in taps:
-            out[written].addmm_(x[read], sides[side])
-        return out
-
-    def backward_(self, x: Tensor, taps: list[Tap], grad: Tensor) -> Tensor:
-        """Overwrite the input `x` with its gradient."""
-        self.accumulate_gradients(x, grad)
-        sides = self.past, self.future
-        pieces = [(sides[side], x[read], grad[written]) for side, written, read in taps]
-        for weight, x_piece, grad_piece in pieces:
-            _add_weight_gradient(weight, x_piece, grad_piece)
-        torch.mm(grad, self.weight.T, out=x)
-        for weight, x_piece, grad_piece in pieces:
-            x_piece.addmm_(grad_piece, weight.T)
-        return x
-
-
-class Block(nn.Module):
-    """`skip(h) + conv2(gelu(conv1(gelu(h))))`."""
-
-    def __init__(self, n_in: int, n_out: int, dilation: int, project: bool) -> None:
-        super().__init__()
-        self.dilation = dilation
-        self.conv1 = DilatedConv(n_in, n_out)
-        self.conv2 = DilatedConv(n_out, n_out)
-        self.skip = Pointwise(n_in, n_out) if project else None
-
-    def residual(self, h: Tensor, out: Tensor | None = None) -> Tensor:
-        return h if self.skip is None else self.skip(h, out=out)
-
-    def inner(self, h: Tensor, taps: list[Tap], valid: Tensor | None, places: Places) -> Tensor:
-        activated = _masked(gelu(h, out=places.first), valid)
-        return self.conv1.convolve(activated, taps, out=places.middle)
-
-    def outer(
-        self, h: Tensor, middle: Tensor, taps: list[Tap], valid: Tensor | None, places: Places
-    ) -> Tensor:
-        activated = _masked(gelu(middle, out=places.second), valid)
-        return self.conv2.convolve(activated, taps, self.residual(h, places.out), places.out)
-
-    def backward(self, tape: Tape, taps: list[Tap], valid: Tensor | None, grad: Tensor) -> Tensor:
-        h, first, middle, second = tape.blocks.pop()
-        inner = _through_gelu(_masked(self.conv2.backward_(second, taps, grad), valid), middle)
-        inner = _through_gelu(_masked(self.conv1.backward_(first, taps, inner), valid), h)
-        if self.skip is None:
-            return inner.add_(grad)
-        self.skip.accumulate_gradients(h, grad)
-        return inner.addmm_(grad, self.skip.weight.T)
+def _add_weight_gradient(total: Tensor, x: Tensor, grad: Tensor) -> None:
+    if not x.is_cpu or len(x) < ROWS_PER_COLUMN * grad.shape[1]:
+        total.addmm_(x.T, grad)
+        return
+    # BLAS would divide the small result among the cores, and each would read every row.
+    parts = math.gcd(len(x), ROW_PARTS), -1
+    total.add_(torch.bmm(x.unflatten(0, parts).mT, grad.unflatten(0, parts)).sum(0))
 
 
 def _masked(x: Tensor, valid: Tensor | None) -> Tensor:
@@ -163,3 +193,9 @@ def _masked(x: Tensor, valid: Tensor | None) -> Tensor:
 
 def _through_gelu(grad: Tensor, x: Tensor) -> Tensor:
     return torch.ops.aten.gelu_backward.grad_input(grad, x, grad_input=grad)
+
+
+def _with_context(grad: Tensor, layout: Layout, n_rows: int) -> Tensor:
+    if len(grad) == n_rows:
+        return grad
+    return torch.nn.functional.pad(grad, (0, 0, layout.kept.start, n_rows - layout.kept.stop))

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from torch import Tensor
+from skts2vec.data.arrays import Array
 
-PAST, FUTURE = 0, 1
+PAST, CENTRE, FUTURE = range(3)
 
 Tap = tuple[int, slice, slice]  # side, the rows written, the rows read
 
@@ -21,7 +21,7 @@ class Layout:
     segments: tuple[int, ...]  # timestamps in each
     before: int = 0  # leading timestamps that serve as context only
     after: int = 0  # trailing ones
-    valid: Tensor | None = None  # (rows, 1): 0 where a row is padding
+    valid: Array | None = None  # (rows, 1): 0 where a row is padding
 
     @property
     def kept(self) -> slice:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from skts2vec.forecasting.direct import DirectForecaster
 from skts2vec.forecasting.exogenous import ExogenousEffect
 from skts2vec.sktime.common import AUTHORS, PANDAS_PANELS, tiny_transformer
 from skts2vec.sktime.tracks import Track, by_instance, time_step
-from skts2vec.transformer import TS2VecTransformer
+from skts2vec.transformer import TS2VecTransformer, fit_wrapped
 
 Future = tuple[Track, np.ndarray]  # a track that covers the horizon, and the places in it
 
@@ -136,8 +137,13 @@ class TS2VecForecaster(BaseForecaster):
         }
         transformer = default_transformer() if self.transformer is None else self.transformer
         series = _unexplained(tracks, effects)
+        fit = partial(fit_wrapped, transformer, random_state=self.random_state, level="timestamp")
         self.model_ = DirectForecaster(
-            series, horizon, transformer, self.regressor, self.random_state
+            series,
+            horizon,
+            None if transformer == "drop" else fit,
+            self.regressor,
+            self.random_state,
         )
         self._effects, self._horizon = effects, horizon
 

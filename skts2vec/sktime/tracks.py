@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skts2vec.core.limits import require_memory
 from skts2vec.data.numeric import as_numbers
 from skts2vec.data.panel import refuse_infinity
 from skts2vec.data.times import in_time_order
-from skts2vec.limits import require_memory
 
 CALENDAR_STEPS = "YS", "YE", "QS", "QE", "MS", "ME"
 SPARSEST = 4  # grid steps for each row, in fit

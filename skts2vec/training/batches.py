@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from skts2vec.data.spans import Source, Spans, enumerate_repeats, similar_lengths
+from skts2vec.data.spans import PADDING_ALLOWANCE, Source, Spans, enumerate_repeats, similar_lengths
+from skts2vec.inference.lanes import split_lanes
 from skts2vec.model.devices import on_device
-from skts2vec.model.encoder import split_missing
+from skts2vec.model.layers import RowEncoder
 from skts2vec.model.layout import Layout
-from skts2vec.model.loss import Pyramid
+from skts2vec.model.network import split_missing
+from skts2vec.training.loss import Pyramid
 
 DROPOUT_POOL = 2**18
-BUCKETS_PER_LENGTH = 4
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ class Batch:
     views: list[Views]  # one for each of `pyramid.groups`
     pyramid: Pyramid
     dropout_offsets: Tensor  # (time, view, series): where each mask starts in the pool
+    series: np.ndarray  # the number in the source of each series of the batch
+    overlaps: np.ndarray  # and its real steps; the rest is padding
+
+    @property
+    def length(self) -> int:
+        return self.pyramid.levels[0].stop
 
 
 @dataclass(frozen=True)
@@ -80,41 +87,40 @@ def build_batch(
     crops: Crops,
     mask_probability: float,
     rng: np.random.Generator,
-    like: Tensor,
-    bucket: int | None = None,
+    encoder: RowEncoder,
 ) -> Batch:
-    """Read and mask the crops. A `bucket` pads them to multiples of it, for static shapes."""
-    lengths = crops.spans.lengths
+    """Read and mask the crops, for the device of `encoder`."""
+    lengths, like, config = crops.spans.lengths, encoder.flat, encoder.config
     unmasked = rng.random((2, lengths.max(), len(lengths))) >= mask_probability
     offsets = rng.integers(DROPOUT_POOL, size=(crops.parts[1].max(), 2, len(lengths)))
 
-    everyone = [np.arange(len(lengths))]
-    members = everyone if bucket else list(similar_lengths(lengths, len(lengths) * lengths.max()))
+    # Series are told apart within one lane: between lanes that would be too easy.
+    lane = rng.integers(source.n_inputs // config.input_dims)
+
+    # A CPU pays for every padded row; an accelerator pays for every pass.
+    rows = len(lengths) * int(lengths.max())
+    members = list(similar_lengths(lengths, rows, PADDING_ALLOWANCE if like.is_cpu else rows))
     views, groups, first = [], [], 0
     for group in members:
         parts = crops.parts[:, group]
         before, overlap, after = parts.max(1).tolist()
-        if bucket:
-            overlap = -(-overlap // bucket) * bucket
-            before = after = -(-max(before, after) // bucket) * bucket
         view, time, real = _align(parts, before, overlap, after)
-        x = source.read(crops.spans[group])[time, np.arange(len(group))]
+        x = split_lanes(source.read(crops.spans[group]), config.input_dims)[
+            time, np.arange(len(group)), lane
+        ]
         x[~(real & unmasked[view, time, group])] = np.nan
-        valid = on_device(real.reshape(-1, 1), like) if bucket or not real.all() else None
+        valid = on_device(real.reshape(-1, 1), like) if not real.all() else None
         layout = Layout(len(group), (before + overlap, overlap + after), before, after, valid)
-        views.append(Views(*split_missing(on_device(x, like).flatten(0, 1)), layout))
+        values, visible = split_missing(x.reshape(-1, config.input_dims), config)
+        views.append(Views(on_device(values, like), on_device(visible, like), layout))
         groups.append((slice(first, first + len(group)), overlap))
         first += len(group)
 
     order = np.concatenate(members)
     overlaps = crops.parts[1, order]
-    offsets = offsets.take(range(max(length for _, length in groups)), 0, mode="clip").take(
-        order, 2
-    )
-    padded = bool(bucket or np.ptp(overlaps))
-    return Batch(
-        views, Pyramid.of(overlaps, groups, padded, like), on_device(offsets, like, integers=True)
-    )
+    pyramid = Pyramid.of(overlaps, groups, bool(np.ptp(overlaps)), like)
+    placed = on_device(offsets.take(order, 2), like, integers=True)
+    return Batch(views, pyramid, placed, crops.spans.series[order], overlaps)
 
 
 def _align(

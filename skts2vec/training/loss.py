@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from skts2vec.data.spans import enumerate_repeats
-from skts2vec.model.contrast import log_normalisers
 from skts2vec.model.devices import on_device
 from skts2vec.model.workspace import Workspace
+from skts2vec.training.contrast import log_normalisers
 
 # Levels this short are contrasted in one call, since their cost is all overhead.
 SHORT_LEVEL = 24

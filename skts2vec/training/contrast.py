@@ -28,10 +28,13 @@ class Softmax(NamedTuple):
     top: Tensor
 
 
-def strip_floats(n_groups: int, n_anchors: int) -> int:
-    """Bound the workspace that the strips of up to `n_anchors` take on a CPU."""
-    kept = min(n_groups * n_anchors**2, KEPT_ANCHORS**2)
-    return max(kept + min(kept, 2 * STRIP_ELEMENTS), 2 * STRIP_ROWS * n_anchors)
+def strip_floats(n_groups: int, n_anchors: int, factor: int) -> int:
+    """Bound the workspace that the strips of up to `n_anchors` take, at a `work_factor`."""
+    kept = min(n_groups * n_anchors**2, factor * KEPT_ANCHORS**2)
+    return max(
+        kept + min(kept, 2 * factor * STRIP_ELEMENTS),
+        2 * min(factor * STRIP_ROWS, n_anchors) * n_anchors,
+    )
 
 
 def log_normalisers(

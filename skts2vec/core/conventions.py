@@ -1,7 +1,8 @@
-"""scikit-learn's conventions, as both estimators keep them."""
+"""scikit-learn's conventions, as the estimators keep them."""
 
 import inspect
 import secrets
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import validate_data
 
+from skts2vec.core.fitting import Fit, Schedule
 from skts2vec.data.panel import Panel
 
 COLUMN_ATTRIBUTES = "n_features_in_", "feature_names_in_"
@@ -65,10 +67,33 @@ def with_index(estimator: BaseEstimator, rows: np.ndarray, index: pd.Index | Non
     return pd.DataFrame(rows, index=index, copy=False)
 
 
-def refuse_sktime_adaptor(level: str) -> None:
-    """sktime wraps plain transformers unasked, and its call looks like any other."""
-    frame = inspect.currentframe() if level == "series" else None
+def refuse_sktime_adaptor(X: Any) -> None:
+    """sktime wraps plain transformers unasked, and passes each series as if it were a table.
+
+    Nothing in that call tells it from a user's, and its result would be wrong without a sign.
+    """
+    frame = inspect.currentframe() if getattr(X, "ndim", None) == 2 else None
     while frame is not None:
         if frame.f_code.co_qualname.startswith("TabularToSeriesAdaptor."):
             raise TypeError(USE_THE_ADAPTER)
         frame = frame.f_back
+
+
+def with_fit_callbacks(
+    estimator: Any, X: Any, y: Any, attributes: Callable[[Fit], dict[str, Any]]
+) -> Schedule:
+    """Give a schedule that calls scikit-learn's callbacks round each step, which may stop it."""
+
+    def schedule(n_steps: int, so_far: Callable[[], Fit]) -> Iterator[None]:
+        task = {"estimator": estimator, "X": X, "y": y}
+        task["reconstruction_attributes"] = lambda: attributes(so_far())
+        whole = estimator._init_callback_context(max_subtasks=n_steps)
+        whole.call_on_fit_task_begin(**task)
+        for _ in range(n_steps):
+            step = whole.subcontext(task_name="step").call_on_fit_task_begin(**task)
+            yield
+            if step.call_on_fit_task_end(**task):
+                break
+        whole.call_on_fit_task_end(**task)
+
+    return schedule

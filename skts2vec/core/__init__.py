@@ -1,0 +1,1 @@
+"""A fitted model, how one is made, and what the estimators share."""

@@ -1,0 +1,73 @@
+"""What a model learns from its own output on a bounded sample of the training data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skts2vec.core.fitted import CAUSAL, FittedModel, Scaler
+from skts2vec.data.arrays import Array, library
+from skts2vec.data.inputs import Inputs, spread_evenly
+from skts2vec.data.spans import Spans
+from skts2vec.inference.pieces import PIECE_LENGTH, Encoded, cut_series, encode_pieces
+from skts2vec.inference.pooling import SimplePooling
+from skts2vec.inference.rich import RichPooling
+
+SIMPLE_POOLINGS = "max", "mean", "last"
+# Steps over all lanes, and the fewest series. The small sample serves the thresholds, and the
+# poolings that `set_params` may pick later.
+FULL_SAMPLE, SMALL_SAMPLE = (2**18, 32), (2**14, 4)
+MOST_SERIES = 512
+CAUSAL_ROWS, CAUSAL_RUN = 2**13, 512
+# A column that hardly varied in training is scaled as if by this part of the usual spread.
+LEAST_SPREAD = 0.02
+
+
+def calibrate_series(model: FittedModel, inputs: Inputs) -> FittedModel:
+    """Learn rich pooling's thresholds, and each pooling's scaler."""
+    config, longest = model.weights.config, int(inputs.lengths.max())
+    full, small = (
+        _sample(inputs, config.input_dims, *size) for size in (FULL_SAMPLE, SMALL_SAMPLE)
+    )
+    engine = model.engine(longest)
+    model = replace(model, rich=RichPooling.fit(engine, small, longest))
+    if not model.options.standardize:
+        return model
+
+    def summaries(batch: Encoded) -> Array:
+        output = batch.output()
+        alike = (replace(batch, activations=iter([output])) for _ in SIMPLE_POOLINGS)
+        return library(output).stack(
+            [p.summarise(b) for p, b in zip(simple, alike, strict=True)], 1
+        )
+
+    simple = [SimplePooling(kind, model.width) for kind in SIMPLE_POOLINGS]
+    for_rich, for_simple = (full, small) if model.options.pooling == "rich" else (small, full)
+    found = encode_pieces(engine, for_simple, cut_series(config, for_simple), summaries)
+    rows = np.concatenate([summary for _, summary in found])  # (series, lanes, poolings, width)
+    scalers = {p.kind: fit_scaler(p.join(rows[:, :, n])) for n, p in enumerate(simple)}
+    raw = replace(model, options=replace(model.options, pooling="rich", standardize=False))
+    return replace(model, scalers=scalers | {"rich": fit_scaler(raw.pool(for_rich))})
+
+
+def calibrate_timestamps(model: FittedModel, inputs: Inputs) -> FittedModel:
+    if not model.options.standardize:
+        return model
+    chunks = model.causal_chunks(inputs.panel, inputs.spans.sample(CAUSAL_ROWS, CAUSAL_RUN))
+    rows = np.concatenate([features[:, 0] for _, _, features in chunks])
+    return replace(model, scalers={CAUSAL: fit_scaler(rows)})
+
+
+def fit_scaler(rows: np.ndarray) -> Scaler:
+    centre = rows.mean(0, dtype=np.float64).astype(np.float32)
+    spread = np.sqrt(np.square(rows - centre).mean(0))
+    varied = spread > 1e-5 * np.abs(centre).mean()  # by more than rounding
+    least = LEAST_SPREAD * np.median(spread[varied]) if varied.any() else 1.0
+    return Scaler(centre, np.maximum(spread, least, dtype=np.float32))
+
+
+def _sample(inputs: Inputs, input_dims: int, n_steps: int, fewest: int) -> Inputs:
+    spans, n_lanes = inputs.spans, inputs.n_inputs // input_dims
+    lengths = np.minimum(spans.lengths, min(PIECE_LENGTH, n_steps // fewest))
+    count = int(np.clip(n_steps / n_lanes / lengths.mean(), fewest, MOST_SERIES))
+    cropped = replace(inputs, spans=Spans(spans.series, spans.start, spans.start + lengths))
+    return cropped[spread_evenly(np.arange(len(spans)), count)]

@@ -1,0 +1,180 @@
+"""From a panel to a fitted model. No estimator is needed."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from skts2vec.core.fitted import FittedModel, Options
+from skts2vec.core.levels import LEVELS, Level
+from skts2vec.core.limits import require_room_to_train
+from skts2vec.data.inputs import Inputs, Preparation
+from skts2vec.data.panel import Panel
+from skts2vec.data.schema import Schema
+from skts2vec.data.spans import Spans
+from skts2vec.data.stages import Mix
+from skts2vec.model.devices import resolve_device
+from skts2vec.model.network import EncoderConfig
+from skts2vec.model.weights import Weights
+from skts2vec.training.batches import training_sections
+from skts2vec.training.objectives import Contrastive, Objective
+from skts2vec.training.trainer import Progress, StepSettings, Trainer, random_weights
+
+PAPER_RATE = 1e-3
+# Trained weights are adapted gently: a step for so many timestamps, within bounds.
+ADAPTING_RATE, ADAPTING_LENGTH = 2e-5, 128
+ADAPTING_STEPS, TIMESTAMPS_A_STEP = (4, 100), 10_000
+MOST_LANES = 32
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None is automatic: the paper's from random weights, and brief from trained ones."""
+
+    level: Level = LEVELS["series"]
+    options: Options = field(default_factory=Options)
+    scale: str | None = "channel"
+    differences: bool | None = None
+    max_iter: int | None = None
+    max_train_length: int | None = None
+    learning_rate: float | None = None
+    step: StepSettings = field(default_factory=StepSettings)
+    objectives: tuple[Objective, ...] = (Contrastive(),)
+    keeps_checkpoint: bool = False  # after adapting; training from random weights always does
+    verbose: bool = False
+
+
+class Fit(NamedTuple):
+    model: FittedModel
+    progress: Progress
+
+
+class Sizes(NamedTuple):
+    hidden_dims: int
+    output_dims: int
+    depth: int
+
+
+@dataclass(frozen=True)
+class Trained:
+    """Weights to start from, and whether they take differences."""
+
+    weights: Weights
+    differences: bool
+    channel_names: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, model: FittedModel) -> "Trained":
+        return cls(model.weights, model.preparation.differences, model.schema.channel_names)
+
+
+Start = Sizes | Trained | Fit  # random weights, trained ones, or a fit to go on with
+# Given the number of steps and a way to see the fit so far, yields once before each step.
+Schedule = Callable[[int, Callable[[], Fit]], Iterable[object]]
+
+
+def fit_model(
+    schema: Schema,
+    panel: Panel,
+    settings: Settings,
+    start: Start,
+    seed: int = 0,
+    schedule: Schedule = lambda n_steps, _: range(n_steps),
+) -> Fit:
+    (model, progress), inputs, order = _begin(schema, panel, settings, start, seed)
+    # The paper draws series as they come. Adapting does not depend on their order.
+    source = inputs[order] if progress.adapts else inputs
+    n_steps, length, rate = _plan(settings, source, progress.adapts)
+    sections = training_sections(Spans.whole(source.lengths), length, settings.step.batch_size)
+    # `encode` pools up to the length that the paper's schedule would have trained on.
+    reach = training_sections(
+        inputs.spans, _plan(settings, inputs, False)[1], settings.step.batch_size
+    )
+    progress = replace(progress, longest=max(progress.longest, int(reach.lengths.max())))
+
+    trainer = None
+    if n_steps:
+        device, step = resolve_device(settings.options.device), settings.step
+        batch_size = min(step.batch_size, len(sections))
+        require_room_to_train(model.weights.config, batch_size, int(sections.lengths.max()), device)
+        trainer = Trainer(
+            model.weights, progress, source, sections, step, settings.objectives, device
+        )
+
+    def result() -> Fit:
+        weights, reached = (model.weights, progress) if trainer is None else trainer.result()
+        if reached.adapts and not settings.keeps_checkpoint:
+            reached = replace(reached, checkpoint=None)
+        return Fit(
+            settings.level.calibrate(replace(model, weights=weights), inputs[order]), reached
+        )
+
+    with tqdm(total=n_steps, desc="TS2Vec", unit="step", disable=not settings.verbose) as bar:
+        for _ in schedule(n_steps, result):
+            assert trainer is not None
+            loss = trainer.step(rate)
+            if settings.verbose:
+                bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+            bar.update()
+    return result()
+
+
+def _begin(
+    schema: Schema, panel: Panel, settings: Settings, start: Start, seed: int
+) -> tuple[Fit, Inputs, np.ndarray]:
+    """Give the model before training, its inputs, and their order."""
+    if isinstance(start, Fit):
+        model = replace(start.model, options=settings.options, rich=None, scalers={})
+        return Fit(model, start.progress), *model.preparation.for_training(panel)
+    if isinstance(start, Trained):
+        differences = start.differences if settings.differences is None else settings.differences
+        weights, mix = _fitted_to(start, panel, differences)
+    else:
+        differences, mix = bool(settings.differences), None
+        config = EncoderConfig(panel.n_channels * (1 + differences), *start)
+        require_room_to_train(config, 1, 1, resolve_device("cpu"))
+        weights = random_weights(config, seed)
+    preparation, inputs, order = Preparation.fit(
+        panel, settings.scale, differences, settings.level.causal, mix
+    )
+    progress = Progress(seed, np.empty(0), adapts=isinstance(start, Trained))
+    return Fit(FittedModel(weights, schema, preparation, settings.options), progress), inputs, order
+
+
+def _plan(settings: Settings, inputs: Inputs, adapts: bool) -> tuple[int, int, float]:
+    """Give the number of steps, the longest section and the learning rate."""
+    n_values = int(inputs.lengths.sum()) * inputs.panel.n_channels
+    if adapts:
+        n_steps = int(np.clip(n_values // TIMESTAMPS_A_STEP, *ADAPTING_STEPS))
+        length, rate = ADAPTING_LENGTH, ADAPTING_RATE
+    else:
+        n_steps = settings.level.paper_steps(n_values)
+        length, rate = settings.level.section_length(settings.options.context), PAPER_RATE
+    n_steps = n_steps if settings.max_iter is None else settings.max_iter
+    return n_steps, settings.max_train_length or length, settings.learning_rate or rate
+
+
+def _fitted_to(start: Trained, panel: Panel, differences: bool) -> tuple[Weights, Mix | None]:
+    """Suit trained weights to the channels: all at once, or one in each lane."""
+    config, layers = start.weights.config, start.weights.layers()
+    own_channels, n_channels = config.input_dims // (1 + start.differences), panel.n_channels
+    if own_channels not in (1, n_channels):
+        raise ValueError(
+            f"The model to start from takes {own_channels} channels, but X has {n_channels}. "
+            "Only a model of one channel, or one that began with the shipped encoder, takes any."
+        )
+    if own_channels > 1:
+        Schema(own_channels, start.channel_names).check_channels(panel, "auto")
+    config = replace(config, input_dims=own_channels * (1 + differences))
+    taps, bias = layers["projection"]
+    taps = np.pad(taps, ((0, 0), (0, own_channels), (0, 0)))[:, : config.input_dims]
+    weights = Weights.from_layers(config, layers | {"projection": (taps, bias)})
+    if n_channels // own_channels <= MOST_LANES:
+        return weights, None
+    # Channels take turns in the lanes, with signs that keep like ones from adding up.
+    matrix = np.zeros((n_channels, MOST_LANES))
+    signs = np.random.default_rng(0).choice([-1, 1], n_channels)
+    matrix[np.arange(n_channels), np.arange(n_channels) % MOST_LANES] = signs
+    return weights, Mix(np.kron(np.eye(1 + differences), matrix / np.linalg.norm(matrix, axis=0)))

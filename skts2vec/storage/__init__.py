@@ -1,0 +1,1 @@
+"""Stored models: the format, its migrations, the shipped weights, import and export."""

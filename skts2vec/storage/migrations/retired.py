@@ -1,0 +1,24 @@
+"""Pickles of 0.1.0 name internal classes that are gone. Each name gives a bag of attributes."""
+
+import sys
+from types import ModuleType
+
+RETIRED = {
+    "skts2vec.data.scaling": ["Scaling"],
+    "skts2vec.features": ["Featurizer"],
+    "skts2vec.model.encoder": ["Encoder"],
+    "skts2vec.model.optimizer": ["TrainingState"],
+    "skts2vec.stream": ["History"],
+}
+
+
+class Retired:
+    """Holds whatever the old object's state held, until its owner is migrated."""
+
+
+def install() -> None:
+    """Call this last, once the modules that still exist are imported."""
+    for module_name, names in RETIRED.items():
+        module = sys.modules.setdefault(module_name, ModuleType(module_name))
+        for name in names:
+            setattr(module, name, Retired)

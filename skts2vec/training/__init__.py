@@ -1,0 +1,1 @@
+"""Training: batches of two views, objectives, and the step."""
