@@ -1,0 +1,1 @@
+"""Makes the shipped weights from generated series. It is not installed."""
