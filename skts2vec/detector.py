@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from skts2vec.anomaly.scoring import FEWEST_STEPS, METHODS, Scorer
 from skts2vec.core import conventions as support
 from skts2vec.core.feed import Feed
+from skts2vec.data.panel import Panel
 from skts2vec.transformer import TS2VecTransformer, fit_wrapped
 
 DEVIATIONS = 4  # the paper's alarm level
@@ -168,7 +169,13 @@ class ScoreStream:
 
     def update(self, points: Any) -> np.ndarray:
         """Give what `score_samples` would for these points. Input is as for `FeatureStream`."""
-        return -self._history.extend(self._scorer.signals.featurizer, points, self._scorer.score)
+        model = self._scorer.signals.featurizer
+        scores, self._history = self._history.extend(model, points, self._score)
+        return -scores
+
+    def _score(self, panel: Panel) -> np.ndarray:
+        skip = int(panel.wanted.start[0])
+        return self._scorer.score(panel, skip)[panel.steps_of(0) - skip]
 
 
 def default_transformer() -> TS2VecTransformer:

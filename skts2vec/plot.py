@@ -123,13 +123,11 @@ class RepresentationDisplay:
         ax: Any = None,
     ) -> Self:
         """Plot series number `series` of `X`; causally, for a timestamp-level transformer."""
-        frame = _one_series(
-            estimator.fitted_model().read(X, estimator.level, history=False, lone_rows=True), series
-        )
-        rows = estimator.encode(
-            [frame.reset_index(drop=True)], causal=estimator.level == "timestamp"
-        )[0]
-        return cls(frame, rows, n_features).plot(ax)
+        panel = estimator.fitted_model().read(X, estimator.level, history=False, lone_rows=True)
+        series = range(len(panel))[series]
+        steps = pd.DataFrame(panel.read(panel.wanted[[series]])[0], columns=panel.channel_names)
+        rows = estimator.encode([steps], causal=estimator.level == "timestamp")[0]
+        return cls(_one_series(panel, series), rows[panel.steps_of(series)], n_features).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on a pair of axes, or on a new figure."""
@@ -213,7 +211,7 @@ def _series_above(series: pd.DataFrame, ax: Any) -> tuple[Axes, Axes]:
 
 
 def _one_series(panel: Panel, number: int) -> pd.DataFrame:
-    values = panel.read(Spans.whole(panel.sizes)[[number]])[0]
+    values = panel.read(Spans.whole(panel.sizes)[[number]])[0][panel.steps_of(number)]
     time = panel.rows.to_timestamp() if isinstance(panel.rows, pd.PeriodIndex) else panel.rows
     drawable = isinstance(time, pd.DatetimeIndex) or (time is not None and time.dtype.kind in "iuf")
     return pd.DataFrame(values, time if drawable else None, panel.channel_names)

@@ -12,6 +12,7 @@ from skts2vec.storage.stored import Stored
 class FeatureStream(Stored):
     """Encode a recording as it arrives. Made by `TS2VecTransformer.stream`.
 
+    Dated points that follow the training data start with its last steps as their history.
     Its state is bounded, and it can be pickled. Refitting the transformer does not affect it.
     """
 
@@ -24,4 +25,5 @@ class FeatureStream(Stored):
         `points` is `(time, channels)`. A number or a 1D input is one point for each value
         if there is one channel, and else one point. If it raises, nothing is consumed.
         """
-        return self._feed.extend(self._model, points, self._model.causal_rows)
+        rows, self._feed = self._feed.extend(self._model, points, self._model.causal_rows)
+        return rows

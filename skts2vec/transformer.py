@@ -318,7 +318,7 @@ class TS2VecTransformer(
         """
         model, padded = self.fitted_model(), not self._level().causal
         panel = self._read(model, X, any_length=True)
-        return model.segments(panel, read_segments(segments, panel.sizes), padded)
+        return model.segments(panel, read_segments(segments, panel), padded)
 
     def stream(self) -> FeatureStream:
         """Start a live recording, whose `update` gives the causal rows of new points."""

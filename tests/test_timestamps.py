@@ -1,5 +1,6 @@
 import io
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 
+from skts2vec import TS2VecTransformer
 from skts2vec.inference import engine, windows
 from tests.helpers import assert_close, noise, small
 from tests.oracles import window_by_window
@@ -186,3 +188,116 @@ def test_a_univariate_stream_takes_numbers():
     stream = model.stream()
     rows = [stream.update(points) for points in (X[0], list(X[1:4]), X[4:])]
     assert_close(np.vstack(rows), model.transform(X))
+
+
+SPELLINGS = {
+    "dates": lambda X: X,
+    "a zone": lambda X: X.tz_localize("Asia/Tokyo"),
+    "periods": lambda X: X.to_period("h"),
+    "text": lambda X: X.set_axis(X.index.astype(str)),
+    "date objects": lambda X: X.set_axis(pd.date_range("2024", periods=len(X)).date),
+    "durations": lambda X: X.set_axis(X.index - X.index[0]),
+    "cycles": lambda X: X.set_axis(pd.RangeIndex(0, 2 * len(X), 2, name="cycle")),
+    "with an id": lambda X: pd.concat({"pump": X.rename_axis("time")}),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_stream_has_the_gaps_and_the_history_of_transform(spelling):
+    X = SPELLINGS[spelling](recording())
+    model = by_step(differences=True).fit(X.iloc[:60])
+    later = X.iloc[np.r_[61:70, 73:80, 100:110]]
+    stream, rows = model.stream(), []
+    for points in (
+        later.iloc[:3],
+        later.iloc[3:9],
+        later.iloc[9],
+        later.iloc[10:16],
+        later.iloc[16:],
+    ):
+        rows.append(stream.update(points))
+        stream = pickle.loads(pickle.dumps(stream))
+    assert_close(np.vstack(rows), model.transform(later))
+    assert not re.search(rb"skts2vec\.(core|data)|pandas", pickle.dumps(stream))
+    with pytest.raises(ValueError, match="not sorted"):
+        stream.update(X.iloc[[90]])
+
+
+def test_undated_points_in_a_stream_take_their_steps():
+    X = recording()
+    model = by_step().fit(X)
+    stream = model.stream()
+    rows = [stream.update(points) for points in (X[:20], X[20:25].to_numpy(), X[:0], X[27:])]
+    assert_close(np.vstack(rows), model.transform(X.drop(X.index[25:27])))
+
+
+def test_a_stream_refuses_what_transform_would():
+    X = recording()
+    stream = by_step().fit(X[["a"]]).stream()
+    stream.update(pd.concat({"pump": X[["a"]][:20]}))
+    following = X[["a"]][20:21]
+    for bad, message in [
+        (pd.concat({"fan": following}), "a stream for each series"),
+        (X.iloc[20], "2 channels"),
+        (X.reset_index(drop=True).iloc[20], "2 channels"),
+        (following.tz_localize("UTC"), "time zone"),
+        (
+            following.set_axis(following.index + pd.DateOffset(years=100)),
+            "2124-01-01 20:00:00 lies",
+        ),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            stream.update(bad)
+    assert stream.update(following).shape == (1, 12)
+
+
+def test_a_stream_notices_another_rate_row_by_row():
+    X = recording()
+    stream = by_step().fit(X).stream()
+    fast = X.set_axis(pd.date_range("2025", periods=120, freq="30min"))
+    for row in range(3):
+        stream.update(fast.iloc[row])
+    with pytest.raises(ValueError, match="30 minutes.*1 hour"):
+        stream.update(fast.iloc[3])
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_absent_rows_equal_rows_of_nan(n_jobs):
+    X = recording()
+    present = np.r_[:40, 70:95, 96:120]
+    gappy, padded = X.iloc[present], X.iloc[present].asfreq("h")
+    model = by_step(n_jobs=n_jobs)
+    assert_close(model.fit_transform(gappy), by_step().fit_transform(padded)[present])
+    for options in {"causal": True}, {"window": 5}:
+        assert_close(model.encode(gappy, **options), model.encode(padded, **options)[:, present])
+    assert_close(
+        model.encode_segments(gappy, [(0, 35, 45)]), model.encode_segments(padded, [(0, 35, 75)])
+    )
+    assert_close(small().fit_transform([gappy, X]), small().fit_transform([padded, X]))
+
+
+@pytest.mark.parametrize("rows", [np.s_[80:81], np.s_[80:], np.s_[83:90]])
+def test_predictions_that_follow_training_equal_one_call(rows, tmp_path):
+    X = recording().tz_localize("Europe/Berlin")
+    pipeline = make_pipeline(by_step(differences=True), Ridge()).fit(X[:80], X.a.shift(-1)[:80])
+    whole = pd.concat([X[:80], X[rows]])
+    assert_close(pipeline.predict(X[rows]), pipeline.predict(whole)[80:], 1e-4)
+    pipeline[0].save(tmp_path / "model")
+    loaded = TS2VecTransformer.load(tmp_path / "model")
+    assert_close(loaded.transform(X[rows]), pipeline[0].transform(whole)[80:])
+    with pytest.raises(ValueError, match=r"stream\(\)"):
+        pipeline.predict(X.reset_index(drop=True)[80:81])
+
+
+def test_a_shuffled_panel_follows_its_training_data_by_id():
+    X = pd.concat({"x": recording(), "y": -recording()[10:]}, names=["unit", "time"])
+    early = X.index.get_level_values("time") < recording().index[80]
+    model = by_step().set_output(transform="pandas").fit(X[early])
+    later = X[~early].sample(frac=1, random_state=0)
+    assert_close(model.transform(later), model.transform(X).loc[later.index])
+
+
+def test_no_history_crosses_between_units():
+    X = recording().set_axis(pd.Index(np.repeat([7, 3], 60), name="unit"))
+    model = by_step().fit(X)
+    assert_close(model.transform(X)[60:], model.transform(X[60:].reset_index(drop=True)))

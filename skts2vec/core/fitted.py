@@ -165,8 +165,11 @@ class FittedModel:
             result[:start] = result[stop:] = np.nan
             pool_windows_(result[start:stop], extents)
         width = len(extents) * self.width
-        if np.ptp(panel.sizes) == 0:
-            return out.reshape(len(panel), panel.sizes[0], width)
+        if panel.row_steps:  # the steps that stand for absent rows give no output
+            out = np.concatenate([rows[panel.steps_of(i)] for i, rows in enumerate(results)])
+            results = np.split(out, panel.row_offsets[1:])
+        if np.ptp(panel.row_counts) == 0:
+            return out.reshape(len(panel), panel.row_counts[0], width)
         return [result.reshape(-1, width) for result in results]
 
     def segments(self, panel: Panel, segments: Spans, padded: bool) -> np.ndarray:

@@ -1,16 +1,16 @@
 """The last steps of each training series, put in front of the dated rows that follow them."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from skts2vec.data.gaps import absent_steps
 from skts2vec.data.grid import Grid
 from skts2vec.data.panel import Panel
 from skts2vec.data.records import record
-from skts2vec.data.times import as_stamps, in_zone, kind_of, zone_name
+from skts2vec.data.times import as_stamps, from_instants, in_zone, kind_of, to_instants, zone_name
 
 MOST_VALUES = 2**23  # 64 MB
 LONE = ""  # the key of a recording that has no id
@@ -46,12 +46,12 @@ def keep_tails(panel: Panel, steps: int, earlier: Tails | None) -> Tails | None:
     keys = _keys(panel)
     if not keys or steps == 0:
         return None
-    zone, kind = zone_name(panel.clock), _instants(panel.clock[:1]).dtype.kind
+    zone, kind = zone_name(panel.clock), to_instants(panel.clock[:1]).dtype.kind
     alike = earlier and (earlier.zone is None, earlier.times.dtype.kind) == (zone is None, kind)
     pasts = earlier.by_key() if earlier and alike else {}
     for key, number in keys.items():
         start, size = max(0, panel.sizes[number] - steps), panel.sizes[number]
-        times = _instants(panel.step_times(number)[start:])
+        times = to_instants(panel.step_times(number)[start:])
         pasts[key] = Past(panel.series[number][start:size], times)
     # The series that ended last are the likeliest to go on.
     newest = sorted(pasts, key=lambda key: (pasts[key].times[-1], key), reverse=True)
@@ -73,7 +73,7 @@ def with_tails(
 ) -> Panel:
     """Put its tail in front of each series that starts less than `reach` steps after it."""
     keys = _keys(panel)
-    if not keys or _instants(panel.clock[:1]).dtype.kind != tails.times.dtype.kind:
+    if not keys or to_instants(panel.clock[:1]).dtype.kind != tails.times.dtype.kind:
         return panel
     pasts = tails.by_key()
     known = [(number, pasts[key]) for key, number in keys.items() if key in pasts]
@@ -82,7 +82,7 @@ def with_tails(
     firsts = as_stamps(panel.clock[panel.first_ticks[[number for number, _ in known]]])
     if kind_of(firsts) == "dates":
         in_zone(firsts, tails.zone)
-    lasts = _like(np.array([past.times[-1] for _, past in known]), firsts)
+    lasts = from_instants(np.array([past.times[-1] for _, past in known]), firsts)
     waits = (firsts - lasts).total_seconds().to_numpy()
     if grid is None:
         gaps, near = np.zeros(len(known), np.int64), waits <= 2 * tails.longest_wait
@@ -92,7 +92,7 @@ def with_tails(
         gaps, near = gaps.clip(max=longest_gap), gaps < reach
     following = np.flatnonzero((firsts > lasts) & near)
     fronts = {known[i][0]: (known[i][1].values, int(gaps[i])) for i in following}
-    times = {known[i][0]: _like(known[i][1].times, panel.clock) for i in following}
+    times = {known[i][0]: from_instants(known[i][1].times, panel.clock) for i in following}
     return replace(put_in_front(panel, fronts), past_times=times)
 
 
@@ -107,6 +107,10 @@ def put_in_front(panel: Panel, fronts: dict[int, tuple[np.ndarray, int]]) -> Pan
     return replace(panel, series=series, sizes=sizes, row_steps=row_steps)
 
 
+def id_as_text(id: Hashable) -> str:
+    return repr(tuple(map(str, id if isinstance(id, tuple) else (id,))))
+
+
 def _keys(panel: Panel) -> dict[str, int]:
     """Number the dated series that can be known again: by their id, or by being the only one."""
     if panel.clock is None or kind_of(panel.clock) == "numbers":
@@ -114,18 +118,4 @@ def _keys(panel: Panel) -> dict[str, int]:
     if panel.ids is None:
         return {LONE: 0} if len(panel) == 1 else {}
     known = np.flatnonzero((panel.sizes > 0) & ~panel.ids.duplicated(keep=False)).tolist()
-    ids = [id if isinstance(id, tuple) else (id,) for id in panel.ids]
-    return {repr(tuple(map(str, ids[number]))): number for number in known}
-
-
-def _instants(times: pd.Index) -> np.ndarray:
-    times = as_stamps(times)
-    return (times if zone_name(times) is None else times.tz_convert(None)).to_numpy()
-
-
-def _like(instants: np.ndarray, clock: pd.Index) -> pd.Index:
-    """Undo `_instants`, into the type and zone of `clock`."""
-    times = pd.Index(instants)
-    if isinstance(clock, pd.PeriodIndex):
-        return times.to_period(clock.freq)
-    return times if zone_name(clock) is None else times.tz_localize("UTC").tz_convert(clock.tz)
+    return dict(zip(map(id_as_text, panel.ids[known]), known, strict=True))

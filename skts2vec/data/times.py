@@ -90,6 +90,20 @@ def as_stamps(times: pd.Index) -> pd.Index:
     return times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
 
 
+def to_instants(times: pd.Index) -> np.ndarray:
+    """Give times as an array that can be stored, in UTC if they have a zone."""
+    times = as_stamps(times)
+    return (times if zone_name(times) is None else times.tz_convert(None)).to_numpy()
+
+
+def from_instants(instants: np.ndarray, clock: pd.Index) -> pd.Index:
+    """Undo `to_instants`, into the type and zone of `clock`."""
+    times = pd.Index(instants)
+    if isinstance(clock, pd.PeriodIndex):
+        return times.to_period(clock.freq)
+    return times if zone_name(clock) is None else times.tz_localize("UTC").tz_convert(clock.tz)
+
+
 def names_series(labels: pd.Index) -> bool:
     """Tell whether a plain index says which series each row is from, and not when it is."""
     if labels.is_unique or labels.dtype.kind not in "iuO":

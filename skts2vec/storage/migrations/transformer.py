@@ -1,5 +1,6 @@
 """The transformer of 0.1.0, from a format 1 file or a pickle, and its stream."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,6 +12,7 @@ from skts2vec.core.limits import require_within_limits
 from skts2vec.data.inputs import Preparation
 from skts2vec.data.schema import Schema
 from skts2vec.data.stages import Differences, Stage, Standardize
+from skts2vec.data.times import to_instants, zone_name
 from skts2vec.inference.rich import RichPooling
 from skts2vec.model.network import EncoderConfig
 from skts2vec.model.optimizer import Checkpoint
@@ -71,7 +73,14 @@ def from_featurizer(old: Any) -> FittedModel:
 def stream_from_pickle(state: dict[str, Any]) -> dict[str, Any]:
     history = state["_history"]
     model = from_featurizer(history.featurizer)
-    return {"_model": model, "_feed": Feed(model.history, history.values, history.last_time)}
+    return {"_model": model, "_feed": feed_from_pickle(history)}
+
+
+def feed_from_pickle(history: Any) -> Feed:
+    feed, last = Feed(history.length, history.values), history.last_time
+    if last is None:
+        return feed
+    return replace(feed, last_time=to_instants(last), zoned=zone_name(last) is not None)
 
 
 def _model(
