@@ -131,7 +131,8 @@ def as_windows(
     step : int, optional
         The rows from one window to the next. By default `length`, so that none overlap.
     id : column name or list of names, optional
-        The columns that say which series a row belongs to. By default there is one series.
+        The columns that say which series a row belongs to. By default there is one series,
+        or one for each id of a MultiIndex.
     time : column name, optional
         The column that orders each series' rows. By default the index.
     channels, variable, value, duplicates
@@ -163,11 +164,13 @@ def as_windows(
     >>> [window.tolist() for window in X], y.tolist()
     ([[[2, 2]], [[7, 9]]], [0, 1])
     """
-    chosen = None if channels is None else as_names(channels)
-    columns = Columns(as_names(id), time, chosen, target, variable, value, duplicates)
     table = as_pandas(table)
     table = table.to_frame() if isinstance(table, pd.Series) else table
     _require_table(table)
+    if id is None and table.index.nlevels > 1 and time == table.index.names[-1]:
+        time = None  # the other levels of the index name the series
+    chosen = None if channels is None else as_names(channels)
+    columns = Columns(as_names(id), time, chosen, target, variable, value, duplicates)
     panel, labels = read_long_table(table, columns)
     max_gap = length // 2 if max_gap is None else max_gap
     windows = cut_windows(panel, length, step or length, min_length or length, max_gap)

@@ -97,6 +97,10 @@ def test_jittered_rows_suit_a_model_of_exact_ones(start, length):
     assert_close(read(learnt(X), rows, history=False).series[0], rows, 0)
 
 
+def test_two_rows_teach_no_step():
+    assert read(learnt(recording().iloc[[0, 5]]), recording()).sizes == [200]
+
+
 def test_a_fit_on_several_rates_learns_none():
     mixed = [recording(), recording(freq="D"), recording()]
     assert read(learnt(mixed, "series"), mixed, "series").sizes.tolist() == [200] * 3
@@ -187,7 +191,7 @@ def test_one_row_needs_its_history():
         assert read(schema, row, lone_rows=True).sizes == [1]
 
 
-@pytest.mark.parametrize("units", [["b", "a", "c"], [7, 3, 5]])
+@pytest.mark.parametrize("units", [["b", "a", "c"], ["T1", "may", "S-4"], [7, 3, 5]])
 @pytest.mark.parametrize("arrange", [np.repeat, np.tile])
 def test_a_unit_only_index_names_series(units, arrange):
     X = pd.DataFrame(noise(30, 2), pd.Index(arrange(units, 10), name="unit"))
@@ -197,10 +201,11 @@ def test_a_unit_only_index_names_series(units, arrange):
     assert_close(panel.series[1], X.loc[units[1]], 0)
 
 
-@pytest.mark.parametrize("name", [None, "cycle"])
-def test_times_that_start_again_are_not_units(name):
+@pytest.mark.parametrize("name", [None, "day"])
+@pytest.mark.parametrize("labels", [range(5), ["Mon", "Tue", "Wed", "Thu", "Fri"]])
+def test_times_that_start_again_are_not_units(name, labels):
     with pytest.raises(ValueError, match="duplicates.*several series"):
-        learnt(pd.DataFrame(noise(30, 2), pd.Index(np.tile(range(10), 3), name=name)))
+        learnt(pd.DataFrame(noise(30, 2), pd.Index(np.tile(labels, 6), name=name)))
 
 
 @pytest.mark.parametrize("ids", [list("dbeac"), [4, 2, 5, 1, 3]])

@@ -99,6 +99,7 @@ def test_a_saved_index_is_refused_but_a_constant_sensor_is_not():
         (TABLE[["unit", "date"]], {}, "no column for a channel"),
         (TABLE.assign(unit=TABLE.unit.where(TABLE.index != 7, "c ")), {}, "'c' and 'c '"),
         (pd.read_csv(io.StringIO(TABLE.to_csv(sep=";"))), {}, "sep="),
+        (TABLE.assign(date=np.r_[np.inf, 1:60]), {}, "infinite time"),
         (TABLE[:0], {}, "no rows"),
         (in_polars(TABLE).lazy(), {}, r"collect\(\)"),
     ],
@@ -301,6 +302,13 @@ def test_windows_of_several_id_columns_split_by_series():
     assert groups.iloc[0] == ("north", "c")
     for train, test in GroupKFold(3).split(X, groups=groups):
         assert not set(groups.iloc[train]) & set(groups.iloc[test])
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "date"}, {"id": "unit"}])
+def test_windows_take_their_keys_from_the_index(options):
+    X, _, groups = as_windows(TABLE.set_index(["unit", "date"]), 20, **options)
+    assert_close(np.stack(X), VALUES, 0)
+    assert groups.tolist() == IDS
 
 
 def test_times_of_day_are_durations():

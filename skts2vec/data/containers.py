@@ -70,7 +70,7 @@ def _read_frame(X: pd.DataFrame, level: str, layout: str) -> Panel:
 
 def _read_table(values: Any, level: str) -> Panel:
     if values.ndim != 2:
-        one = "X.reshape(1, -1) for one series" if level == "series" else "X.reshape(-1, 1)"
+        one = "X.reshape(1, -1) or [X] for one series" if level == "series" else "X.reshape(-1, 1)"
         table = "(series, time)" if level == "series" else "(time, channels)"
         raise ValueError(
             f"Expected {table} or (series, channels, time) at level={level!r}, got shape "

@@ -12,6 +12,7 @@ from skts2vec.data.spans import enumerate_repeats
 from skts2vec.data.times import kind_of, zone_name
 
 GAP_LIMITS = 4096, 1024, 256, 64, 16, 4, 1  # the first is beyond the default encoder's sight
+FEWEST_MOVES = 3  # any two times lie on a grid
 SPARSEST_IN_FIT, SPARSEST_LATER = 4, 32  # steps for each row
 
 
@@ -20,7 +21,9 @@ def learn_grid(panel: Panel) -> Grid | None:
     if panel.clock is None:
         return None
     times, sizes, _ = _distinct_runs(panel)
-    grid = None if _is_calendar_code(times) else find_grid(times, sizes)
+    if within_series(sizes).sum() < FEWEST_MOVES or _is_calendar_code(times):
+        return None
+    grid = find_grid(times, sizes)
     if grid is None or grid.other_step(times, sizes) is not None:
         return None
     _refuse_stray(grid, times, sizes)

@@ -14,6 +14,8 @@ Labelled = TypeVar("Labelled", pd.Series, pd.DataFrame)
 ZONE_SUFFIX = r"[T ]\d.*(?:Z|[+-]\d\d(?::?\d\d)?)$"
 # "01.02" and "11.2024" read as numbers, but do not sort as the dates they may be.
 DOTTED_DATE = r"(?:0?[1-9]|[12]\d|3[01])\.(?:0[1-9]|[12]\d|3[01]|(?:19|20)\d\d)"
+# pandas also reads names such as "T1" and "may" as dates.
+DATE_LIKE = r"\d\D+\d|\d{4}|[A-Za-z]{3}.*\d|\d.*[A-Za-z]{3}"
 TIME_NAME = re.compile(
     r"time|date|stamp|step|cycle|epoch|frame|year|month|week|day|hour|minute|second"
     r"|(?:^|_)(?:t|ts|s|ms|sec|min)$",
@@ -55,6 +57,8 @@ def sortable_times(labels: pd.Index) -> pd.Index | None:
         raise ValueError("Each series needs a plain time index, not a MultiIndex.")
     if labels.hasnans:
         raise ValueError("Some rows have no time (NaN or NaT). Drop them or fill in their time.")
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError("Some rows have an infinite time. Drop them or correct their time.")
     if isinstance(labels, pd.CategoricalIndex):
         known = labels.categories
         if labels.ordered and not (kind_of(known) and known.is_monotonic_increasing):
@@ -109,21 +113,19 @@ def names_series(labels: pd.Index) -> bool:
     if labels.is_unique or labels.dtype.kind not in "iuO":
         return False
     times = sortable_times(labels.unique())
-    if times is None:
-        return True
-    if times.dtype.kind not in "iu" or TIME_NAME.search(str(labels.name)):
+    if times is not None and (times.dtype.kind not in "iu" or len(labels) < 3 * len(times)):
         return False
-    # Unnamed numbers that come round again are the row numbers of joined tables.
-    in_runs = (labels[1:] != labels[:-1]).sum() < len(times)
-    return len(labels) >= 3 * len(times) and (in_runs or labels.name is not None)
+    # Unnamed labels that come round again may be weekdays, or the row numbers of joined tables.
+    in_runs = (labels[1:] != labels[:-1]).sum() < labels.nunique()
+    return not TIME_NAME.search(str(labels.name)) and (in_runs or labels.name is not None)
 
 
 def require_time_order(labels: pd.Index) -> pd.Index | None:
     """Give a recording's times, and refuse an index that contradicts the order of its rows."""
     times = sortable_times(labels)
+    _require_unique(labels, labels if times is None else times)
     if times is None:
         return None
-    _require_unique(labels, times)
     if not times.is_monotonic_increasing:
         step = int(np.argmax(times[1:] < times[:-1]))
         raise ValueError(
@@ -148,7 +150,8 @@ def _require_unique(labels: pd.Index, times: pd.Index) -> None:
         raise ValueError(
             f"The time index has duplicates: {repeated}. Merge them, as with "
             "X.groupby(level=0).mean(). If the rows are from several series, index them by "
-            "both series and time, as with X.set_index([id, time])."
+            "both series and time, as with X.set_index([id, time]). If they are one series in "
+            "time order, use X.reset_index(drop=True)."
         )
 
 
@@ -164,8 +167,9 @@ def _from_text(labels: pd.Index) -> pd.Index | None:
         return _zoned_or_naive(dates, np.asarray(text.str.contains(ZONE_SUFFIX)), labels)
     unread = labels[dates.isna()][0]
     with warnings.catch_warnings(action="ignore"):
-        if dates.isna().all() and pd.isna(pd.to_datetime(unread, errors="coerce")):
-            return None
+        reads_as_date = pd.notna(pd.to_datetime(unread, errors="coerce"))
+    if dates.isna().all() and not (reads_as_date and re.search(DATE_LIKE, unread)):
+        return None
     raise _ambiguous(unread)
 
 
