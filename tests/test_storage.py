@@ -1,10 +1,12 @@
 import json
 import os
 import pickle
+import re
 from pathlib import Path
 
 import joblib
 import numpy as np
+import onnx
 import onnxruntime
 import pandas as pd
 import pytest
@@ -141,3 +143,78 @@ def test_onnx_matches_at_any_length_with_gaps(tmp_path, params):
     X[0, :, :5] = X[1, :, 60:] = X[2, :, 9:20] = X[2, 0, 30] = X[3] = X[4, 1] = np.nan
     for part in map(arranged, (X, X[1:2, :, :1], X[:2, :, :12])):
         assert_close(session.run(None, {"X": part})[0], model.transform(part), 1e-4)
+
+
+def test_any_flipped_bit_or_zeroed_end_is_refused(path):
+    small(pooling="rich").fit(noise(4, 9)).save(path)
+    content, rng = path.read_bytes(), np.random.default_rng(0)
+    header = 8 + int.from_bytes(content[:8], "little")
+    damaged = [content[:-512] + bytes(512)]
+    for place in [*range(160), *rng.integers(header, size=300), *rng.integers(len(content), size=50)]:
+        flipped = bytearray(content)
+        flipped[place] ^= 1 << rng.integers(8)
+        damaged.append(flipped)
+    for bad in damaged:
+        path.write_bytes(bad)
+        with pytest.raises(ValueError, match="damaged"):
+            TS2VecTransformer.load(path)
+
+
+def test_whatever_save_writes_load_opens(path):
+    model = small(random_state=np.random.RandomState(np.random.PCG64(0))).fit(noise(4, 9))
+    model.save(path)
+    with pytest.raises(ValueError, match="context"):
+        model.set_params(context=10**6).save(path)
+    assert TS2VecTransformer.load(path).random_state.rand() == model.random_state.rand()
+
+
+def test_what_is_saved_is_what_computes(path):
+    X = noise(4, 9)
+    model = small().fit(X).set_params(scale="series", depth=1, pooling="mean")
+    model.save(path)
+    loaded = TS2VecTransformer.load(path)
+    assert (loaded.scale, loaded.depth, loaded.pooling) == ("channel", 3, "mean")
+    assert_close(loaded.transform(X), model.transform(X), 0)
+
+
+def test_saving_keeps_the_mode_and_names_the_target(path):
+    model = small().fit(noise(4, 9))
+    path.touch(0o600)
+    model.save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+    with pytest.raises(FileNotFoundError, match="absent.model.safetensors"):
+        model.save(path.parent / "absent" / path.name)
+
+
+def test_the_training_state_can_be_left_out(path):
+    X = noise(8, 20)
+    TS2VecTransformer().fit(X).save(path)
+    assert path.stat().st_size < 2.8e6
+    model = TS2VecTransformer(init="random", max_iter=2).fit(X)
+    model.save(path, training_state=False)
+    assert path.stat().st_size < 2.8e6
+    loaded = TS2VecTransformer.load(path)
+    assert_close(loaded.transform(X), model.transform(X), 0)
+    assert loaded.set_params(warm_start=True).fit(X).n_iter_ == 4
+
+
+def test_a_pickle_names_only_public_classes():
+    recording = pd.DataFrame(noise(60, 2), pd.date_range("2026", periods=60), ["is", "<b>of</b>"])
+    model = small(level="timestamp", context=4).fit(recording[:50])
+    stream = model.stream()
+    stream.update(recording[50:])
+    for stored, name in (model, b"skts2vec.transformer"), (stream, b"skts2vec.stream"):
+        assert set(re.findall(rb"skts2vec(?:\.[a-z_]+)+", pickle.dumps(stored))) == {name}
+    assert pickle.loads(pickle.dumps(model)).channel_names_in_ == ("is", "<b>of</b>")
+
+
+@pytest.mark.parametrize("pooling", ["max", "rich"])
+def test_onnx_of_the_default_model_is_whole_and_private(tmp_path, pooling):
+    X = noise(9, 3, 12)
+    model = TS2VecTransformer(pooling=pooling).fit(X)
+    model.export_onnx(tmp_path / "model.onnx")
+    X[0, 1, 5], X[1, 2], X[2, :, 9:] = 1e30, np.nan, np.nan
+    (features,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"X": X})
+    np.testing.assert_allclose(features, model.transform(X), rtol=1e-2, atol=1e-2)
+    assert b".py" not in (tmp_path / "model.onnx").read_bytes()
+    assert onnx.load(tmp_path / "model.onnx").opset_import[0].version == 20

@@ -15,6 +15,9 @@ from skts2vec.data.stages import (
 # Values count toward a centre and a spread if they are within FENCE times the distance from
 # the median that holds BULK of them. On tame data that is all, as in the paper.
 BULK, FENCE = 0.95, 4.0
+# Where that distance is more than this many times the median one, series differ by orders of
+# magnitude, and it would flatten most of them. It then shrinks, so that the large are tails.
+WIDEST = 30.0
 # A lone value is a glitch if it is this far out, and well beyond this share of its channel.
 FAR, COMMON = 10.0, 0.995
 # Larger values are brought in first, so that no sum overflows.
@@ -32,7 +35,7 @@ def fit_stages(
         return stage(sample)
 
     if scaled:
-        sample = then(Standardize(*centre_and_spread(sample)))
+        sample = then(Standardize(*centre_and_spread(sample, np.inf if causal else WIDEST)))
         if not causal:
             far = np.maximum(FAR, 1.5 * _quantile(np.abs(sample), COMMON))
             sample = then(Despike(far, 1.5 * _quantile(np.abs(bumps(sample)), 0.5)))
@@ -51,7 +54,7 @@ def fit_stages(
     return tuple(stages)
 
 
-def centre_and_spread(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def centre_and_spread(sample: np.ndarray, widest: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
     """Give the mean and the deviation of each column's inliers: NaN and 0 if it has none."""
     centres, spreads = np.full(sample.shape[-1], np.nan), np.zeros(sample.shape[-1])
     for number, values in enumerate(_columns(sample)):
@@ -62,8 +65,9 @@ def centre_and_spread(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             moving = distances[distances > ROUNDING * abs(median)]
             centres[number] = median
             if len(moving):
-                bulk = np.quantile(distances, BULK, method="lower")
-                bulk = max(bulk, np.quantile(moving, 0.5, method="lower"))
+                usual = np.quantile(moving, 0.5, method="lower")
+                bulk = max(usual, np.quantile(distances, BULK, method="lower"))
+                bulk = max(usual, bulk * min(1, widest * usual / bulk) ** 2)
                 inliers = offsets[distances <= FENCE * bulk] / bulk
                 centres[number] += bulk * inliers.mean()
                 spreads[number] = bulk * inliers.std()

@@ -14,7 +14,7 @@ from skts2vec.data.records import record
 ROUNDING = 16 * np.finfo(np.float64).eps
 # In spreads from the centre: values are logarithmic past the first knee, and twice so past
 # the second, so that even 1e30 stays within what the encoder knows.
-KNEES = 5.0, 12.0
+KNEES = 5.0, 20.0
 MOVED = 4.0  # what a channel that was constant in `fit` reads when it moves
 
 

@@ -104,7 +104,7 @@ def _unpack(node: Any, state: dict[str, Any]) -> Any:
     kind, content = node["is"], node["of"]
     match kind:
         case "array":  # joblib gives its workers read-only arrays
-            return np.require(state["arrays"][content], requirements="WE").view(node["dtype"])
+            return np.require(state["arrays"][content], requirements=["W", "E"]).view(node["dtype"])
         case "items":
             items = (_unpack(item, state) for item in content)
             return (
