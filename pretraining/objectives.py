@@ -10,6 +10,7 @@ from pretraining.recordings import draw_recording, plant_events
 from pretraining.shapes import log_uniform
 from pretraining.tasks import Family, draw_task
 from skts2vec.data.robust import fit_stages
+from skts2vec.data.views import Views
 from skts2vec.model.causal_plan import plan_streams, run_plan
 from skts2vec.model.layers import RowEncoder
 from skts2vec.model.network import Encoder, split_missing
@@ -37,7 +38,7 @@ LENGTHS = {
 def prepared(rng: Generator, X: np.ndarray, n_train: int | None = None) -> np.ndarray:
     """Scale `(series, time)` as `fit` would: a recording, causally, by its first `n_train`."""
     X = X[:, :, None]
-    for stage in fit_stages(X[:, :n_train], True, True, causal=n_train is not None):
+    for stage in fit_stages(X[:, :n_train], "channel", True, n_train is not None, Views((), 1, 1)):
         X = stage(X)
     if rng.random() < 0.03:  # as with differences=False
         X[..., 1] *= 0

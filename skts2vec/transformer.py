@@ -43,7 +43,7 @@ from skts2vec.training.trainer import Progress, StepSettings
 
 AUTO = StrOptions({"auto"})
 # The parameters that shape the fitted model, and those that may change after `fit`.
-SHAPING = "output_dims", "hidden_dims", "depth", "scale", "differences"
+SHAPING = "output_dims", "hidden_dims", "depth", "scale", "differences", "multiview"
 CHANGEABLE = "level", "pooling", "context", "standardize", "layout", "device", "n_jobs"
 POSITIVE = Interval(Integral, 1, None, closed="left")
 NATURAL = Interval(Integral, 0, None, closed="left")
@@ -108,6 +108,9 @@ class TS2VecTransformer(
     differences : bool or "auto", default="auto"
         Also feed each channel's standardised first difference to the encoder. `"auto"` does
         so if the starting weights take it, as the shipped ones do.
+    multiview : bool, default=False
+        Series level: also encode each series in its own scale, negated and smoothed, and
+        mixtures of its channels. With rich pooling, that is what the classifier uses.
     layout : {"auto", "channels_first", "channels_last"}, default="auto"
         The axis order of a panel of arrays. `"auto"` is channels first, but `fit` refuses
         more channels than timestamps.
@@ -168,6 +171,7 @@ class TS2VecTransformer(
         "instance_weight": [Interval(Real, 0, 1, closed="both")],
         "scale": [StrOptions({"channel", "series"}), None],
         "differences": ["boolean", AUTO],
+        "multiview": ["boolean"],
         "layout": [StrOptions(set(LAYOUTS))],
         "device": [str],
         "n_jobs": [POSITIVE, Interval(Integral, None, -1, closed="right"), None],
@@ -201,6 +205,7 @@ class TS2VecTransformer(
         instance_weight: float = 0.5,
         scale: str | None = "channel",
         differences: bool | str = "auto",
+        multiview: bool = False,
         layout: str = "auto",
         device: str = "auto",
         n_jobs: int | None = None,
@@ -226,6 +231,7 @@ class TS2VecTransformer(
         self.instance_weight = instance_weight
         self.scale = scale
         self.differences = differences
+        self.multiview = multiview
         self.layout = layout
         self.device = device
         self.n_jobs = n_jobs
@@ -376,7 +382,10 @@ class TS2VecTransformer(
         imported = cls(**sizes, scale=None, differences=False, **params)
         imported._validate_params()
         model = FittedModel(
-            weights, Schema(config.input_dims), Preparation(None, False, ()), imported._options()
+            weights,
+            Schema(config.input_dims),
+            Preparation((), config.input_dims),
+            imported._options(),
         )
         progress = Progress(conventions.draw_seed(imported.random_state), np.empty(0))
         conventions.commit(imported, imported._attributes(Fit(model, progress)))
@@ -479,6 +488,7 @@ class TS2VecTransformer(
             options=self._options(),
             scale=self.scale,
             differences=chosen(self.differences, bool),
+            multiview=bool(self.multiview),
             max_iter=chosen(self.max_iter, int),
             max_train_length=chosen(self.max_train_length, int),
             learning_rate=chosen(self.learning_rate, float),

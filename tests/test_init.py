@@ -61,7 +61,9 @@ def test_a_saved_model_starts_a_search(tmp_path):
     source.save(tmp_path / "source")
     model = TS2VecTransformer(init=tmp_path / "source", max_iter=0, standardize=False)
     assert_close(clone(model).fit_transform(100 * X + 7), source.transform(X), 1e-4)
-    search = GridSearchCV(make_pipeline(model, SVC()), {"ts2vectransformer__max_iter": [0, 2]}, cv=2)
+    search = GridSearchCV(
+        make_pipeline(model, SVC()), {"ts2vectransformer__max_iter": [0, 2]}, cv=2
+    )
     assert search.fit(X, y).best_score_ > 0.9
 
     model.set_params(max_iter=2).fit(X).save(tmp_path / "adapted")

@@ -28,7 +28,7 @@ def gappy_inputs(lengths, n_channels):
     series = [noise(length, n_channels, seed=length) for length in lengths]
     for values in series:
         values[3::7, 0] = values[10:13] = np.nan
-    return series, Preparation(None, False, ()).causal(Panel.of(series))
+    return series, Preparation((), n_channels).causal(Panel.of(series))
 
 
 def engines(weights):
@@ -46,7 +46,10 @@ def test_gelu_is_exact_to_float32():
 @given(SIZES, LENGTHS)
 def test_both_engines_equal_the_plain_model(sizes, lengths):
     weights = Weights.random(EncoderConfig(2, *sizes), np.random.default_rng(0))
-    plain, (series, inputs) = plain_encoder(weights.config, weights.tensor()), gappy_inputs(lengths, 2)
+    plain, (series, inputs) = (
+        plain_encoder(weights.config, weights.tensor()),
+        gappy_inputs(lengths, 2),
+    )
     for engine in engines(weights):
         chunks = list(timestamp_features(engine, inputs, cut_series(weights.config, inputs)))
         assert len(chunks) == len(series)
@@ -70,7 +73,9 @@ def test_the_plain_blocks_can_be_called_hooked_and_trained():
     X = noise(8, 30)
     model = TS2VecTransformer(12, hidden_dims=8, depth=2, max_iter=0, scale=None).fit(X)
     x, seen = torch.tensor(X[:, :, None]).float(), []
-    model.encoder_.blocks[1].register_forward_hook(lambda _, inputs, out: seen.append((inputs, out)))
+    model.encoder_.blocks[1].register_forward_hook(
+        lambda _, inputs, out: seen.append((inputs, out))
+    )
     model.encoder_(x).square().mean().backward()
     (h, _), out = seen[0]
     block = model.encoder_.blocks[1]

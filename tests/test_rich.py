@@ -38,8 +38,6 @@ def test_each_name_describes_its_column():
     assert_close(column("min_z"), z.min(1), 1e-4)
     assert_close(np.sinh(column("skewness")), (z**3).mean(1), 1e-4)
     assert_close(np.exp(column("roughness")) - 1e-3, np.abs(np.diff(z)).sum(1) / 100, 1e-4)
-    wave = np.cos(2 * np.pi * (np.arange(100) + 0.5) / 100)
-    assert_close(column("wave2"), (np.abs(unit - middle) * wave).mean(1) / (high - low), 1e-4)
 
 
 def test_flat_stretches_on_a_threshold_survive_rounding():

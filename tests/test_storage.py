@@ -127,7 +127,7 @@ def test_skops_round_trip():
     [
         {"pooling": "max", "differences": True, "standardize": True},
         {"pooling": "mean", "scale": None, "layout": "channels_last"},
-        {"pooling": "last", "scale": "series"},
+        {"pooling": "last", "scale": "series", "multiview": True},
         {"pooling": "rich", "scale": "series", "differences": True},
     ],
 )
@@ -150,7 +150,11 @@ def test_any_flipped_bit_or_zeroed_end_is_refused(path):
     content, rng = path.read_bytes(), np.random.default_rng(0)
     header = 8 + int.from_bytes(content[:8], "little")
     damaged = [content[:-512] + bytes(512)]
-    for place in [*range(160), *rng.integers(header, size=300), *rng.integers(len(content), size=50)]:
+    for place in [
+        *range(160),
+        *rng.integers(header, size=300),
+        *rng.integers(len(content), size=50),
+    ]:
         flipped = bytearray(content)
         flipped[place] ^= 1 << rng.integers(8)
         damaged.append(flipped)

@@ -28,7 +28,7 @@ CONFIG = EncoderConfig(input_dims=2, hidden_dims=4, output_dims=6, depth=4)
 def make_trainer(lengths, objectives=(Contrastive(),), **settings):  # noqa: B008
     series = [noise(2, length, seed=i) for i, length in enumerate(lengths)]
     series[0][0, 3:6] = np.nan
-    inputs = Preparation(None, False, ()).trimmed(read_panel(series, "series", "channels_first"))
+    inputs = Preparation((), 2).trimmed(read_panel(series, "series", "channels_first"))
     start = random_weights(CONFIG, 0), Progress(0, np.empty(0))
     data = inputs, Spans.whole(inputs.lengths)
     return Trainer(*start, *data, StepSettings(**settings), objectives, torch.device("cpu"))

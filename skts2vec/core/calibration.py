@@ -8,15 +8,15 @@ from skts2vec.core.fitted import CAUSAL, FittedModel, Scaler
 from skts2vec.data.arrays import Array, library
 from skts2vec.data.inputs import Inputs, spread_evenly
 from skts2vec.data.spans import Spans
-from skts2vec.inference.pieces import PIECE_LENGTH, Encoded, cut_series, encode_pieces
+from skts2vec.inference.pieces import Encoded, cut_series, encode_pieces
 from skts2vec.inference.pooling import SimplePooling
 from skts2vec.inference.rich import RichPooling
 
 SIMPLE_POOLINGS = "max", "mean", "last"
 # Steps over all lanes, and the fewest series. The small sample serves the thresholds, and the
 # poolings that `set_params` may pick later.
-FULL_SAMPLE, SMALL_SAMPLE = (2**18, 32), (2**14, 4)
-MOST_SERIES = 512
+FULL_SAMPLE, SMALL_SAMPLE = (2**19, 16), (2**14, 4)
+MOST_SERIES, SHORTEST_CROP = 512, 256
 CAUSAL_ROWS, CAUSAL_RUN = 2**13, 512
 # A column that hardly varied in training is scaled as if by this part of the usual spread.
 LEAST_SPREAD = 0.02
@@ -67,7 +67,7 @@ def fit_scaler(rows: np.ndarray) -> Scaler:
 
 def _sample(inputs: Inputs, input_dims: int, n_steps: int, fewest: int) -> Inputs:
     spans, n_lanes = inputs.spans, inputs.n_inputs // input_dims
-    lengths = np.minimum(spans.lengths, min(PIECE_LENGTH, n_steps // fewest))
+    lengths = np.minimum(spans.lengths, max(SHORTEST_CROP, n_steps // n_lanes // fewest))
     count = int(np.clip(n_steps / n_lanes / lengths.mean(), fewest, MOST_SERIES))
     cropped = replace(inputs, spans=Spans(spans.series, spans.start, spans.start + lengths))
     return cropped[spread_evenly(np.arange(len(spans)), count)]

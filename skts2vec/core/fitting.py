@@ -10,11 +10,12 @@ from tqdm.auto import tqdm
 from skts2vec.core.fitted import FittedModel, Options
 from skts2vec.core.levels import LEVELS, Level
 from skts2vec.core.limits import require_room_to_train
-from skts2vec.data.inputs import Inputs, Preparation
+from skts2vec.data.inputs import Inputs, Preparation, training_survey
 from skts2vec.data.panel import Panel
 from skts2vec.data.schema import Schema
 from skts2vec.data.spans import Spans
-from skts2vec.data.stages import Mix
+from skts2vec.data.survey import Survey
+from skts2vec.data.views import choose_views
 from skts2vec.model.devices import resolve_device
 from skts2vec.model.network import EncoderConfig
 from skts2vec.model.weights import Weights
@@ -26,7 +27,6 @@ PAPER_RATE = 1e-3
 # Trained weights are adapted gently: a step for so many timestamps, within bounds.
 ADAPTING_RATE, ADAPTING_LENGTH = 2e-5, 128
 ADAPTING_STEPS, TIMESTAMPS_A_STEP = (4, 100), 10_000
-MOST_LANES = 32
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Settings:
     options: Options = field(default_factory=Options)
     scale: str | None = "channel"
     differences: bool | None = None
+    multiview: bool = False
     max_iter: int | None = None
     max_train_length: int | None = None
     learning_rate: float | None = None
@@ -69,6 +70,10 @@ class Trained:
     def of(cls, model: FittedModel) -> "Trained":
         return cls(model.weights, model.preparation.differences, model.schema.channel_names)
 
+    @property
+    def n_columns(self) -> int:
+        return self.weights.config.input_dims // (1 + self.differences)
+
 
 Start = Sizes | Trained | Fit  # random weights, trained ones, or a fit to go on with
 # Given the number of steps and a way to see the fit so far, yields once before each step.
@@ -83,7 +88,9 @@ def fit_model(
     seed: int = 0,
     schedule: Schedule = lambda n_steps, _: range(n_steps),
 ) -> Fit:
-    (model, progress), inputs, order = _begin(schema, panel, settings, start, seed)
+    survey = training_survey(panel)
+    model, progress = _begin(schema, panel, survey, settings, start, seed)
+    inputs, order = model.preparation.trimmed(panel, survey), survey.order
     # The paper draws series as they come. Adapting does not depend on their order.
     source = inputs[order] if progress.adapts else inputs
     n_steps, length, rate = _plan(settings, source, progress.adapts)
@@ -122,25 +129,30 @@ def fit_model(
 
 
 def _begin(
-    schema: Schema, panel: Panel, settings: Settings, start: Start, seed: int
-) -> tuple[Fit, Inputs, np.ndarray]:
-    """Give the model before training, its inputs, and their order."""
+    schema: Schema, panel: Panel, survey: Survey, settings: Settings, start: Start, seed: int
+) -> Fit:
+    """Give the model before training."""
     if isinstance(start, Fit):
         model = replace(start.model, options=settings.options, rich=None, scalers={})
-        return Fit(model, start.progress), *model.preparation.for_training(panel)
+        return Fit(model, start.progress)
+    adapts = isinstance(start, Trained)
+    differences = settings.differences
+    if differences is None:
+        differences = isinstance(start, Trained) and start.differences
+    views = choose_views(
+        panel.n_channels, settings.multiview, isinstance(start, Trained) and start.n_columns == 1
+    )
+    preparation = Preparation.fit(
+        panel, survey, settings.scale, differences, settings.level.causal, views
+    )
     if isinstance(start, Trained):
-        differences = start.differences if settings.differences is None else settings.differences
-        weights, mix = _fitted_to(start, panel, differences)
+        weights = _suited(start, panel, views.n_columns, differences)
     else:
-        differences, mix = bool(settings.differences), None
-        config = EncoderConfig(panel.n_channels * (1 + differences), *start)
+        config = EncoderConfig(preparation.n_inputs, *start)
         require_room_to_train(config, 1, 1, resolve_device("cpu"))
         weights = random_weights(config, seed)
-    preparation, inputs, order = Preparation.fit(
-        panel, settings.scale, differences, settings.level.causal, mix
-    )
-    progress = Progress(seed, np.empty(0), adapts=isinstance(start, Trained))
-    return Fit(FittedModel(weights, schema, preparation, settings.options), progress), inputs, order
+    model = FittedModel(weights, schema, preparation, settings.options)
+    return Fit(model, Progress(seed, np.empty(0), adapts=adapts))
 
 
 def _plan(settings: Settings, inputs: Inputs, adapts: bool) -> tuple[int, int, float]:
@@ -156,25 +168,17 @@ def _plan(settings: Settings, inputs: Inputs, adapts: bool) -> tuple[int, int, f
     return n_steps, settings.max_train_length or length, settings.learning_rate or rate
 
 
-def _fitted_to(start: Trained, panel: Panel, differences: bool) -> tuple[Weights, Mix | None]:
-    """Suit trained weights to the channels: all at once, or one in each lane."""
-    config, layers = start.weights.config, start.weights.layers()
-    own_channels, n_channels = config.input_dims // (1 + start.differences), panel.n_channels
-    if own_channels not in (1, n_channels):
+def _suited(start: Trained, panel: Panel, n_columns: int, differences: bool) -> Weights:
+    """Copy trained weights, with or without an input for differences."""
+    if start.n_columns not in (1, n_columns):
         raise ValueError(
-            f"The model to start from takes {own_channels} channels, but X has {n_channels}. "
+            f"The model to start from takes {start.n_columns} channels, but X has {n_columns}. "
             "Only a model of one channel, or one that began with the shipped encoder, takes any."
         )
-    if own_channels > 1:
-        Schema(own_channels, start.channel_names).check_channels(panel, "auto")
-    config = replace(config, input_dims=own_channels * (1 + differences))
+    if start.n_columns > 1:
+        Schema(panel.n_channels, start.channel_names).check_channels(panel, "auto")
+    config = replace(start.weights.config, input_dims=start.n_columns * (1 + differences))
+    layers = start.weights.layers()
     taps, bias = layers["projection"]
-    taps = np.pad(taps, ((0, 0), (0, own_channels), (0, 0)))[:, : config.input_dims]
-    weights = Weights.from_layers(config, layers | {"projection": (taps, bias)})
-    if n_channels // own_channels <= MOST_LANES:
-        return weights, None
-    # Channels take turns in the lanes, with signs that keep like ones from adding up.
-    matrix = np.zeros((n_channels, MOST_LANES))
-    signs = np.random.default_rng(0).choice([-1, 1], n_channels)
-    matrix[np.arange(n_channels), np.arange(n_channels) % MOST_LANES] = signs
-    return weights, Mix(np.kron(np.eye(1 + differences), matrix / np.linalg.norm(matrix, axis=0)))
+    taps = np.pad(taps, ((0, 0), (0, start.n_columns), (0, 0)))[:, : config.input_dims]
+    return Weights.from_layers(config, layers | {"projection": (taps, bias)})

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from skts2vec.data.arrays import Array, library
 from skts2vec.data.panel import Panel
 from skts2vec.data.records import record
 from skts2vec.data.robust import fit_stages
 from skts2vec.data.spans import PADDING_ALLOWANCE, Spans, similar_lengths
-from skts2vec.data.stages import ROUNDING, Differences, Mix, Stage, Standardize
-from skts2vec.data.survey import Moments, Survey, read_staged
+from skts2vec.data.stages import Differences, OwnScale, Stage, Standardize
+from skts2vec.data.survey import Survey, measure, read_staged
+from skts2vec.data.views import Views
 
 # Squares of the encoder's activations must stay within float32.
 LARGEST_INPUT = 1e15
@@ -25,29 +25,22 @@ class Inputs:
 
     panel: Panel
     spans: Spans
-    preparation: "Preparation"
+    n_inputs: int
     stages: tuple[Stage, ...]
-    own_scales: Standardize | None = None  # of each series of the panel
+    own_scales: tuple[np.ndarray, np.ndarray] | None = None  # (series of the panel, 1, inputs)
 
     @property
     def lengths(self) -> np.ndarray:
         return self.spans.lengths
-
-    @property
-    def n_inputs(self) -> int:
-        return self.preparation.n_inputs(self.panel.n_channels)
 
     def __getitem__(self, index: Any) -> Self:
         return replace(self, spans=self.spans[index])
 
     def read(self, spans: Spans) -> np.ndarray:
         own, stages = self.spans[spans.series], self.stages
-        if (scales := self.own_scales) is not None:
-            stages += (
-                Standardize(scales.centre[own.series, None], scales.spread[own.series, None]),
-            )
-        if self.preparation.mix is not None:
-            stages += (self.preparation.mix,)
+        if self.own_scales is not None:
+            measured = Standardize(*(scales[own.series] for scales in self.own_scales))
+            stages = tuple(measured if isinstance(stage, OwnScale) else stage for stage in stages)
         raw = Spans(own.series, spans.start + own.start, spans.stop + own.start)
         values = read_staged(self.panel, raw, stages, self.panel.sizes[own.series])
         if (np.abs(values) > LARGEST_INPUT).any():
@@ -60,86 +53,77 @@ class Inputs:
 
 @record("preparation")
 class Preparation:
-    """The stages, then each series' own scaling if `scale` is "series", then any mixing."""
-
-    scale: str | None
-    differences: bool
     stages: tuple[Stage, ...]
-    mix: Mix | None = None
+    n_inputs: int  # the columns that they give
 
     @classmethod
     def fit(
         cls,
         panel: Panel,
+        survey: Survey,
         scale: str | None,
         differences: bool,
         causal: bool,
-        mix: Mix | None = None,
-    ) -> tuple[Self, Inputs, np.ndarray]:
-        """Also give what `for_training` does, from the same pass."""
-        stages: tuple[Stage, ...] = (Differences(),) if differences else ()
-        survey = _training_survey(panel, stages if scale == "series" else None)
-        if scale == "channel" or (scale is None and differences):
-            stages = fit_stages(_sample(panel, survey), bool(scale), differences, causal)
-        preparation = cls(scale, differences, stages, mix)
+        views: Views,
+    ) -> Self:
+        stages = fit_stages(sample_values(panel, survey), scale, differences, causal, views)
+        preparation = cls(stages, views.n_columns * (1 + differences))
         if causal:
             preparation.require_causal()
-        return preparation, preparation._trimmed(panel, survey), survey.order
+        return preparation
+
+    @property
+    def differences(self) -> bool:
+        return any(isinstance(stage, Differences) for stage in self.stages)
 
     @property
     def back(self) -> int:
         """How many earlier raw steps a causal input depends on."""
         return sum(stage.back for stage in self._causal_stages)
 
-    def n_inputs(self, n_channels: int) -> int:
-        return n_channels * (1 + self.differences) if self.mix is None else self.mix.matrix.shape[1]
-
-    def trimmed(self, panel: Panel) -> Inputs:
+    def trimmed(self, panel: Panel, survey: Survey | None = None) -> Inputs:
         """Give the prepared panel without the padding at either end of each series."""
-        return self._trimmed(panel, Survey(panel, measured=self._measured))
-
-    def for_training(self, panel: Panel) -> tuple[Inputs, np.ndarray]:
-        """Give the trimmed panel, and an order of its series that their values decide."""
-        survey = _training_survey(panel, self._measured)
-        return self._trimmed(panel, survey), survey.order
+        inputs = Inputs(panel, (survey or Survey(panel)).observed, self.n_inputs, self.stages)
+        for position, stage in enumerate(self.stages):
+            if isinstance(stage, OwnScale):
+                n, mean, squares = measure(panel, self.stages[:position], self.n_inputs)
+                if not np.isfinite(squares).all():
+                    raise ValueError(
+                        "X has values too large to standardise. Replace fill values with NaN."
+                    )
+                spread = np.sqrt(squares / np.maximum(n, 1))
+                return replace(inputs, own_scales=stage.scales(mean[:, None], spread[:, None]))
+        return inputs
 
     def causal(self, panel: Panel) -> Inputs:
         """Give every step of the prepared panel, such that none depends on a later one."""
         self.require_causal()
-        return Inputs(panel, Spans.whole(panel.sizes), self, self._causal_stages)
+        return Inputs(panel, Spans.whole(panel.sizes), self.n_inputs, self._causal_stages)
 
     def require_causal(self) -> None:
-        if self.scale == "series":
+        if any(isinstance(stage, OwnScale) for stage in self.stages):
             raise ValueError(
-                "scale='series' uses each series' future, so it cannot give causal or "
-                "timestamp-level features. Fit with scale='channel'."
+                "scale='series' and multiview=True use each series' future, so they cannot give "
+                "causal or timestamp-level features. Fit with scale='channel' and multiview=False."
             )
-
-    @property
-    def _measured(self) -> tuple[Stage, ...] | None:
-        return self.stages if self.scale == "series" else None
 
     @property
     def _causal_stages(self) -> tuple[Stage, ...]:
         return tuple(stage for stage in self.stages if not stage.ahead)
 
-    def _trimmed(self, panel: Panel, survey: Survey) -> Inputs:
-        scales = _own_scales(survey.moments, self.differences) if self.scale == "series" else None
-        return Inputs(panel, survey.observed, self, self.stages, scales)
+
+def training_survey(panel: Panel) -> Survey:
+    survey = Survey(panel, for_fit=True)
+    if not survey.observed.lengths.any():
+        raise ValueError("X has no observed value to train on: everything is NaN or empty.")
+    return survey
 
 
 def spread_evenly(items: np.ndarray, count: int) -> np.ndarray:
     return items[np.linspace(0, len(items) - 1, min(count, len(items))).astype(np.intp)]
 
 
-def _training_survey(panel: Panel, measured: tuple[Stage, ...] | None) -> Survey:
-    survey = Survey(panel, for_fit=True, measured=measured)
-    if not survey.observed.lengths.any():
-        raise ValueError("X has no observed value to train on: everything is NaN or empty.")
-    return survey
-
-
-def _sample(panel: Panel, survey: Survey) -> np.ndarray:
+def sample_values(panel: Panel, survey: Survey) -> np.ndarray:
     """Give `(1, time, channels)`: runs from all over the panel, with NaN between them."""
     size = max(FEWEST_SAMPLED_STEPS, SAMPLED_VALUES // panel.n_channels)
     runs = survey.observed[spread_evenly(survey.order, MOST_SAMPLED_SERIES)].sample(
@@ -158,23 +142,3 @@ def _joined(panel: Panel, runs: Spans) -> np.ndarray:
         values = np.pad(panel.read(runs[members]), ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
         parts.append(values.reshape(-1, panel.n_channels))
     return np.concatenate(parts)
-
-
-def _own_scales(moments: Moments, differences: bool) -> Standardize:
-    spread = np.sqrt(moments.squares / np.maximum(moments.n, 1))
-    if not np.isfinite(spread).all():
-        raise ValueError("X has values too large to standardise. Replace fill values with NaN.")
-    return Standardize(moments.mean, floored_spreads(moments.mean, spread, differences))
-
-
-def floored_spreads(mean: Array, spread: Array, differences: bool) -> Array:
-    """Give 1 for a flat channel, and its own spread for the steps of a straight line."""
-    xp, n_channels = library(spread), spread.shape[-1] // (1 + differences)
-    levels, steps = spread[..., :n_channels], spread[..., n_channels:]
-    noise = ROUNDING * (xp.abs(mean[..., :n_channels]) + levels)
-    levels = xp.where(levels > noise, levels, 1.0)
-    return (
-        xp.concat([levels, xp.where(steps > noise, steps, levels)], axis=-1)
-        if differences
-        else levels
-    )

@@ -7,10 +7,12 @@ from skts2vec.data.stages import (
     Compress,
     Despike,
     Differences,
+    OwnScale,
     Stage,
     Standardize,
     bumps,
 )
+from skts2vec.data.views import Views
 
 # Values count toward a centre and a spread if they are within FENCE times the distance from
 # the median that holds BULK of them. On tame data that is all, as in the paper.
@@ -25,33 +27,43 @@ LARGEST = 1e150
 
 
 def fit_stages(
-    sample: np.ndarray, scaled: bool, differences: bool, causal: bool
+    sample: np.ndarray, scale: str | None, differences: bool, causal: bool, views: Views
 ) -> tuple[Stage, ...]:
     """Learn how to prepare data like `sample`, which is `(pieces, time, channels)`."""
     stages: list[Stage] = []
+    n, robust = views.n_columns, scale == "channel"
 
     def then(stage: Stage) -> np.ndarray:
         stages.append(stage)
         return stage(sample)
 
-    if scaled:
+    if robust or (scale and views.stages):
         sample = then(Standardize(*centre_and_spread(sample, np.inf if causal else WIDEST)))
-        if not causal:
-            far = np.maximum(FAR, 1.5 * _quantile(np.abs(sample), COMMON))
-            sample = then(Despike(far, 1.5 * _quantile(np.abs(bumps(sample)), 0.5)))
-            # Not for a recording: it may drift far out, where its steps must keep their size.
-            sample = then(Compress())
+    if robust and not causal:
+        far = np.maximum(FAR, 1.5 * _quantile(np.abs(sample), COMMON))
+        sample = then(Despike(far, 1.5 * _quantile(np.abs(bumps(sample)), 0.5)))
+    for stage in views.stages:
+        sample = then(stage)
+    if differences and robust and not causal:
+        # Not for a recording: it may drift far out, where its steps must keep their size.
+        sample = then(Compress(views.n_plain if views.n_plain < n else None))
     if differences:
-        n = sample.shape[2]
         sample = then(Differences())
-        centre, spread = centre_and_spread(sample[..., n:])
-        # A straight line's steps are constant, but for the rounding of its values.
-        spread[~(spread > 1e-9 * _quantile(np.abs(sample[..., :n]), BULK))] = 1.0
-        centre = np.where(np.isnan(sample[..., :n]).all((0, 1)), np.nan, np.nan_to_num(centre))
-        stages.append(Standardize(np.r_[np.zeros(n), centre], np.r_[np.ones(n), spread]))
-    if scaled and (causal or differences):
-        stages.append(Compress())
-    return tuple(stages)
+    own = np.arange(n) >= (0 if scale == "series" else views.n_plain)
+    if differences and not own.all():
+        stages.append(_scaled_steps(sample[..., :n], sample[..., n:], ~own))
+    if own.any():
+        stages.append(OwnScale(np.tile(own, 1 + differences), differences))
+    return (*stages, Compress()) if robust else tuple(stages)
+
+
+def _scaled_steps(values: np.ndarray, steps: np.ndarray, chosen: np.ndarray) -> Standardize:
+    centre, spread = centre_and_spread(steps[..., chosen])
+    # A straight line's steps are constant, but for the rounding of its values.
+    spread[~(spread > 1e-9 * _quantile(np.abs(values[..., chosen]), BULK))] = 1.0
+    centres, spreads = np.zeros((2, len(chosen))), np.ones((2, len(chosen)))
+    centres[1, chosen], spreads[1, chosen] = np.nan_to_num(centre), spread
+    return Standardize(centres.ravel(), spreads.ravel())
 
 
 def centre_and_spread(sample: np.ndarray, widest: float = np.inf) -> tuple[np.ndarray, np.ndarray]:

@@ -43,12 +43,49 @@ class Standardize(Stage):
         return xp.where(spread > 0, z, xp.where(moved, MOVED * xp.sign(z), z * 0))
 
 
-@record("compress")
-class Compress(Stage):
-    """Shrink far tails, keeping their order."""
+@record("own_scale")
+class OwnScale(Stage):
+    """Standardise the `chosen` columns of each series by its own mean and deviation.
+
+    Called, it needs whole series. To read a stretch, `Inputs` measures them beforehand.
+    """
+
+    chosen: np.ndarray  # (columns,)
+    differences: bool  # whether the second half of the columns are the first half's
 
     def __call__(self, x: Array) -> Array:
         xp = library(x)
+
+        def mean(values: Array) -> Array:
+            return xp.nansum(values, axis=1, keepdims=True) / (~xp.isnan(x)).sum(1)[:, None]
+
+        centre = mean(x)
+        centre = centre + mean(x - centre)
+        centre, spread = self.scales(centre, xp.sqrt(mean((x - centre) ** 2)))
+        return (x - centre) / spread
+
+    def scales(self, mean: Array, spread: Array) -> tuple[Array, Array]:
+        """A flat channel keeps its unit, and a straight line's steps take that of its values."""
+        xp, n = library(spread), spread.shape[-1] // (1 + self.differences)
+        noise = ROUNDING * (xp.abs(mean[..., :n]) + spread[..., :n])
+        floored = levels = xp.where(spread[..., :n] > noise, spread[..., :n], 1.0)
+        if self.differences:
+            steps = xp.where(spread[..., n:] > noise, spread[..., n:], levels)
+            floored = xp.concat([levels, steps], axis=-1)
+        chosen = like(self.chosen, mean)
+        return xp.where(chosen, mean, 0.0), xp.where(chosen, floored, 1.0)
+
+
+@record("compress")
+class Compress(Stage):
+    """Shrink far tails, keeping their order: in all columns, or in those before `stop`."""
+
+    stop: int | None = None
+
+    def __call__(self, x: Array) -> Array:
+        xp = library(x)
+        if self.stop is not None:
+            return xp.concat([Compress()(x[..., : self.stop]), x[..., self.stop :]], axis=2)
         for knee in KNEES:
             if xp is np and not (np.abs(x) > knee).any():
                 break
@@ -92,6 +129,23 @@ class Mix(Stage):
         matrix, missing = like(self.matrix, x), xp.isnan(x)
         present = xp.where(missing, 0.0, xp.ones_like(x)) @ xp.abs(matrix) > 0
         return xp.where(present, xp.where(missing, 0.0, x) @ matrix, np.nan)
+
+
+@record("smooth")
+class Smooth(Stage):
+    """Blur the columns from `first` on, with weights 1, 4, 6, 4, 1."""
+
+    back: ClassVar[int] = 2
+    ahead: ClassVar[int] = 2
+
+    first: int
+
+    def __call__(self, x: Array) -> Array:
+        xp, blurred = library(x), x[..., self.first :]
+        for _ in range(2):
+            pulls = (_shifted(blurred, lag) - blurred for lag in (1, -1))
+            blurred = blurred + sum(xp.where(xp.isnan(pull), 0.0, pull) for pull in pulls) / 4
+        return xp.concat([x[..., : self.first], blurred], axis=2)
 
 
 @record("differences")

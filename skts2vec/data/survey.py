@@ -1,12 +1,13 @@
 """One streaming pass over a panel: where each series' values lie, and what scaling needs."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from skts2vec.data.panel import Panel
 from skts2vec.data.spans import PADDING_ALLOWANCE, Spans, similar_lengths
-from skts2vec.data.stages import Differences, Stage
+from skts2vec.data.stages import Stage
 
 PIECE_VALUES = 2**17
 
@@ -66,33 +67,37 @@ def read_staged(
     return values
 
 
-class Survey:
-    """Finds each series' padding and, if asked, what `fit` or `scale="series"` needs too."""
+def read_all(panel: Panel, stages: tuple[Stage, ...] = ()) -> Iterator[tuple[Spans, np.ndarray]]:
+    """Yield the whole panel through `stages`, in pieces of bounded size."""
+    longest, first = max(256, PIECE_VALUES // panel.n_channels), 0
+    for block in panel.blocks():
+        _, pieces = Spans.whole(block.sizes).cut(longest)
+        for members in similar_lengths(pieces.lengths, longest, PADDING_ALLOWANCE):
+            spans = pieces[members]
+            values = read_staged(block, spans, stages, block.sizes[spans.series])
+            yield Spans(first + spans.series, spans.start, spans.stop), values
+        first += len(block)
 
-    def __init__(
-        self, panel: Panel, for_fit: bool = False, measured: tuple[Stage, ...] | None = None
-    ) -> None:
+
+def measure(panel: Panel, stages: tuple[Stage, ...], n_columns: int) -> Moments:
+    """Give each series' moments after `stages`."""
+    owners, parts = [np.arange(0)], [Moments(*np.zeros((3, 0, n_columns)))]
+    for spans, values in read_all(panel, stages):
+        owners.append(spans.series)
+        parts.append(Moments.of(values))
+    return Moments.stacked(parts).merged(np.concatenate(owners), len(panel))
+
+
+class Survey:
+    """Finds each series' padding and, if asked, what `fit` needs too."""
+
+    def __init__(self, panel: Panel, for_fit: bool = False) -> None:
         self.start, self.stop = panel.sizes.copy(), np.zeros_like(panel.sizes)
         # A number that follows from a series' ups and downs alone, whatever its unit and place.
         self.signatures = np.zeros(len(panel))
         self.sightings = np.full((2, panel.n_channels), -1)  # a (series, time) with each channel
-        n_inputs = panel.n_channels * (2 if Differences() in (measured or ()) else 1)
-        owners, parts, first = [np.arange(0)], [Moments(*np.zeros((3, 0, n_inputs)))], 0
-        longest = max(256, PIECE_VALUES // panel.n_channels)
-        for block in panel.blocks():
-            _, pieces = Spans.whole(block.sizes).cut(longest)
-            for members in similar_lengths(pieces.lengths, longest, PADDING_ALLOWANCE):
-                spans = pieces[members]
-                values = read_staged(block, spans, measured or (), spans.stop)
-                self._note(
-                    values[..., : panel.n_channels], first + spans.series, spans.start, for_fit
-                )
-                if measured is not None:
-                    owners.append(first + spans.series)
-                    parts.append(Moments.of(values))
-            first += len(block)
-        if measured is not None:
-            self.moments = Moments.stacked(parts).merged(np.concatenate(owners), len(panel))
+        for spans, values in read_all(panel):
+            self._note(values, spans.series, spans.start, for_fit)
 
     @property
     def observed(self) -> Spans:

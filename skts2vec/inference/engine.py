@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 class Engine:
     """Torch's operations, in few large batches. It serves any device."""
 
-    batch_rows = 2**16
+    batch_rows = 2**15
     padding_allowance = 32 * PADDING_ALLOWANCE  # a launch costs more than padded rows do
 
     def __init__(self, weights: Weights, device: torch.device) -> None:

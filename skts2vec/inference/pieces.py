@@ -25,8 +25,6 @@ class Encoded:
     real: Array | None  # (time, columns, 1): false past each column's end
     lengths: Array
     lanes: Array
-    starts: Array  # of each piece within its series
-    totals: Array  # the lengths of those series
 
     def filled(self, x: Array, padding: float) -> Array:
         return x if self.real is None else library(x).where(self.real, x, padding)
@@ -66,13 +64,13 @@ def encode_pieces(
 
     def work(task: tuple[Spans, Spans]) -> tuple[Spans, np.ndarray]:
         batch, seen = task
-        values, totals = source.read(seen), source.lengths[seen.series]
+        values = source.read(seen)
         if mask_last:
-            ending = np.flatnonzero(seen.stop == totals)
+            ending = np.flatnonzero(seen.stop == source.lengths[seen.series])
             values[seen.lengths[ending] - 1, ending] = np.nan
         parts = []
         for lanes, own in lane_groups(values, engine.config.input_dims, engine.batch_rows):
-            result = on_host(consume(_encode(engine, own, lanes, batch, seen, totals)))
+            result = on_host(consume(_encode(engine, own, lanes, batch, seen)))
             parts.append(result.reshape(len(batch), len(lanes), *result.shape[1:]))
         return batch, parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
@@ -101,7 +99,6 @@ def _encode(
     lanes: np.ndarray,
     pieces: Spans,
     seen: Spans,
-    totals: np.ndarray,
 ) -> Encoded:
     length, n_columns, _ = values.shape
     real = valid = None
@@ -111,10 +108,7 @@ def _encode(
     before, after = int(pieces.start[0] - seen.start[0]), int(seen.stop[0] - pieces.stop[0])
     layout = Layout(n_columns, (length,), before, after, valid)
     outputs = engine.encoder.activations(engine.latents(values), layout)
-    columns = np.array([pieces.lengths, totals, pieces.start, totals], np.int64).repeat(
-        len(lanes), 1
-    )
-    columns[1] = np.tile(lanes, len(pieces))
+    columns = np.array([pieces.lengths.repeat(len(lanes)), np.tile(lanes, len(pieces))], np.int64)
     by_column = (rows.reshape(-1, n_columns, rows.shape[1]) for rows in outputs)
     return Encoded(by_column, real, *engine.move(columns))
 

@@ -10,19 +10,18 @@ from itertools import islice
 from typing import Self
 
 import numpy as np
+import torch
 
 from skts2vec.data.arrays import Array, library, like
 from skts2vec.data.records import record
-from skts2vec.data.spans import Source
+from skts2vec.data.spans import Source, Spans
 from skts2vec.inference.engine import Engine
-from skts2vec.inference.pieces import Encoded, cut_series, encode_pieces
+from skts2vec.inference.pieces import Encoded, encode_pieces
 from skts2vec.inference.summary import (
-    N_FIELDS,
     Levels,
     Summary,
     merge_summaries,
     summarise_block,
-    time_waves,
 )
 
 QUANTILES = 0.1, 0.5, 0.9
@@ -41,7 +40,6 @@ STATISTICS = (
     "skewness",
     "roughness",
 )
-N_WAVES = 4
 # A step counts gradually, over this part of its unit's spread. A sharp count would flip
 # with rounding wherever a flat stretch lies on a threshold.
 RAMP = 0.02
@@ -55,7 +53,6 @@ FULL_LANES = 4  # more lanes share as many columns as these would have
 class RichPooling:
     thresholds: np.ndarray  # (quantiles, lanes, units of the pooled blocks)
     block_widths: tuple[int, ...]  # of the pooled blocks, which are the first
-    n_waves: int = 0
 
     def __post_init__(self) -> None:
         if self.thresholds.shape[::2] != (len(QUANTILES), sum(self.block_widths)):
@@ -68,72 +65,59 @@ class RichPooling:
         n_blocks = max(1, min(config.depth, (longest - 1).bit_length()))
         n_lanes = sample.n_inputs // config.input_dims
         n_rows = max(FEWEST_SAMPLED_ROWS, SAMPLED_ROWS // n_lanes)
-        rate = n_rows / sample.lengths.sum()
-        pieces, rows = cut_series(config, sample), []
+        chosen = np.zeros((len(sample.lengths), sample.lengths.max()), bool)
+        real = np.flatnonzero(np.arange(chosen.shape[1]) < sample.lengths[:, None])
+        chosen.flat[np.random.default_rng(0).permutation(real)[:n_rows]] = True
 
-        def spread_rows(batch: Encoded) -> Array:
-            xp, count = library(batch.lengths), max(1, round(rate * int(batch.lengths.max())))
-            column = xp.arange(len(batch.lengths), device=batch.lengths.device)[:, None]
-            # The golden ratio spreads the picks evenly, and in step with no period.
-            turns = (column * count + xp.arange(count, device=column.device)) * 40503 % 2**16
-            time = turns * batch.lengths[:, None] // 2**16
-            return xp.concat([x[time, column] for x in islice(batch.activations, n_blocks)], axis=2)
+        def inner(batch: Encoded) -> Array:
+            xp = library(batch.lengths)
+            blocks = [x + 0 for x in islice(batch.activations, n_blocks)]  # each is overwritten
+            return xp.concat(blocks, axis=2).swapaxes(0, 1)
 
-        for _, found in encode_pieces(engine, sample, pieces, spread_rows):
-            rows.append(found.transpose(1, 3, 0, 2).reshape(n_lanes, found.shape[3], -1))
-        ranked = np.sort(np.concatenate(rows, axis=2))
+        batches = encode_pieces(engine, sample, Spans.whole(sample.lengths), inner)
+        rows = [x.swapaxes(1, 2)[chosen[pieces.series, : x.shape[2]]] for pieces, x in batches]
+        ranked = np.sort(np.moveaxis(np.concatenate(rows), 0, 2).copy())  # (lanes, units, rows)
         picks = ranked[..., (np.array(QUANTILES) * ranked.shape[2]).astype(int)]
-        return cls(np.moveaxis(picks, 2, 0).copy(), tuple(config.block_widths[:n_blocks]), N_WAVES)
-
-    @property
-    def statistics(self) -> list[str]:
-        return [*STATISTICS, *(f"wave{number + 1}" for number in range(self.n_waves))]
+        return cls(np.moveaxis(picks, 2, 0).copy(), tuple(config.block_widths[:n_blocks]))
 
     @property
     def width(self) -> int:
-        return self.thresholds.shape[1] * len(self.statistics) * len(self.units)
+        return len(STATISTICS) * self.thresholds[0, :, self._kept].size
 
-    @cached_property
-    def units(self) -> np.ndarray:
-        """Those that give columns: all, or with many lanes an even part of each block's."""
-        step = -(-self.thresholds.shape[1] // FULL_LANES)
-        return np.arange(0, self.thresholds.shape[2], step)
+    @property
+    def _kept(self) -> slice:
+        """The units that give columns: all, or with many lanes an even part of each block's."""
+        return slice(None, None, -(-self.thresholds.shape[1] // FULL_LANES))
 
     def names(self) -> list[str]:
         n_lanes = self.thresholds.shape[1]
         lanes = [f"lane{lane}_" for lane in range(n_lanes)] if n_lanes > 1 else [""]
         units = [f"block{b}_unit{u}" for b, n in enumerate(self.block_widths) for u in range(n)]
         return [
-            f"{lane}{units[unit]}_{statistic}"
+            f"{lane}{unit}_{statistic}"
             for lane in lanes
-            for statistic in self.statistics
-            for unit in self.units
+            for statistic in STATISTICS
+            for unit in units[self._kept]
         ]
 
     def summarise(self, batch: Encoded) -> Array:
         """Give `(columns, fields, units)`. Later blocks are never computed."""
-        parts: list[Array] = []
-        waves = None
-        for levels, x in zip(self._levels_by_block, batch.activations, strict=False):
-            waves = time_waves(batch, x.shape[0], self.n_waves) if waves is None else waves
-            if isinstance(x, np.ndarray):
-                from skts2vec.inference import summary_kernel  # Numba takes a while to import
+        blocks = islice(batch.activations, len(self.block_widths))
+        if library(batch.lanes) is np:
+            from skts2vec.inference import summary_kernel  # Numba takes a while to import
 
-                parts.append(summary_kernel.summarise_block(x, levels, batch, waves))
-            else:
-                parts.append(
-                    summarise_block(x, Levels(*like(levels, x)[:, batch.lanes]), batch, waves)
-                )
-        return library(parts[0]).concat(parts, axis=2)
+            pairs = zip(blocks, self._levels_by_block, strict=True)
+            return np.concatenate([summary_kernel.summarise_block(*p, batch) for p in pairs], 2)
+        levels = Levels(*like(self._levels, batch.lanes)[:, batch.lanes])
+        return summarise_block(torch.cat(list(blocks), 2), levels, batch)  # in few launches
 
     def merge(self, earlier: np.ndarray, later: np.ndarray, share: float) -> np.ndarray:
         return merge_summaries(earlier, later, share, Levels(*self._levels))
 
     def finish(self, summaries: Array, lanes: Array) -> Array:
-        xp, kept = library(summaries), slice(None, None, -(-self.thresholds.shape[1] // FULL_LANES))
-        fields = list(summaries[..., kept].swapaxes(0, 1))
+        xp, kept = library(summaries), self._kept
         levels = Levels(*like(self._levels[..., kept], summaries)[:, lanes])
-        s = Summary(*fields[:N_FIELDS])
+        s = Summary(*summaries[..., kept].swapaxes(0, 1))
         spread, usual_spread = levels.own_spread(s.variance), levels.ramp / RAMP
         tails = (
             s.share_below / levels.ramp,
@@ -151,7 +135,6 @@ class RichPooling:
             (s.lowest - s.mean) / spread,
             xp.asinh(s.skewness),
             xp.log(s.travel / spread + ROOT_OFFSET),
-            *(wave / usual_spread for wave in fields[N_FIELDS:]),
         ]
         return xp.concat(statistics, axis=1)
 

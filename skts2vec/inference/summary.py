@@ -30,9 +30,6 @@ class Summary(NamedTuple):
     excess_above: Array
 
 
-N_FIELDS = len(Summary._fields)
-
-
 class Levels(NamedTuple):
     """Each unit's thresholds, and the width of the ramp over which a step comes to count."""
 
@@ -49,20 +46,8 @@ class Levels(NamedTuple):
         return library(variance).sqrt(variance) + self.ramp
 
 
-def time_waves(batch: Encoded, length: int, count: int) -> Array:
-    """Give float32 `(time, columns, count)`: cosines of 1, 2, ... half turns over each series."""
-    xp = library(batch.starts)
-
-    def up_to(stop: int) -> Array:
-        return xp.arange(stop, dtype=xp.float32, device=batch.starts.device)
-
-    starts, totals = (xp.asarray(x, dtype=xp.float32) for x in (batch.starts, batch.totals))
-    phase = (up_to(length)[:, None] + 0.5 + starts) / totals
-    return xp.cos(phase[:, :, None] * (np.pi * (up_to(count) + 1)))
-
-
-def summarise_block(x: Tensor, levels: Levels, batch: Encoded, waves: Tensor) -> Tensor:
-    """Give `(columns, fields, units)`: a `Summary`, then the mean of `x` times each wave."""
+def summarise_block(x: Tensor, levels: Levels, batch: Encoded) -> Tensor:
+    """Give the fields of a `Summary` of `(time, columns, units)`, as `(columns, fields, units)`."""
     previous = (torch.arange(x.shape[0], device=x.device) - 1).clamp(min=0)
     mean, side = batch.mean(x), levels.side(x)
     centred = x - mean
@@ -85,8 +70,7 @@ def summarise_block(x: Tensor, levels: Levels, batch: Encoded, waves: Tensor) ->
         excess_below=batch.mean(below),
         excess_above=batch.mean(above),
     )
-    profile = [batch.mean((x - levels.middle).abs() * wave[..., None]) for wave in waves.unbind(2)]
-    return torch.stack([*summary, *profile], dim=1)
+    return torch.stack(summary, dim=1)
 
 
 def merge_summaries(
@@ -94,7 +78,7 @@ def merge_summaries(
 ) -> np.ndarray:
     """Join the summaries of two consecutive pieces."""
     mixed = earlier + share * (later - earlier)
-    a, b, both = (Summary(*s.swapaxes(0, 1)[:N_FIELDS]) for s in (earlier, later, mixed))
+    a, b, both = (Summary(*s.swapaxes(0, 1)) for s in (earlier, later, mixed))
     length = a.length + b.length
     variance = both.variance + share * (1 - share) * (b.mean - a.mean) ** 2
     spread = levels.own_spread(variance)
@@ -115,5 +99,4 @@ def merge_summaries(
         side_changes=both.side_changes
         + np.abs(levels.side(b.first) - levels.side(a.last)) / length,
     )
-    mixed[:, :N_FIELDS] = np.stack(merged, axis=1)
-    return mixed
+    return np.stack(merged, axis=1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skts2vec.inference.pieces import Encoded
-from skts2vec.inference.summary import N_FIELDS
+from skts2vec.inference.summary import Summary
 from skts2vec.model.vectors import (
     WIDTH,
     absolute,
@@ -12,36 +12,33 @@ from skts2vec.model.vectors import (
     larger,
     load,
     multiply_add,
-    repeat,
     smaller,
     sqrt,
     store,
 )
 
 
-def summarise_block(
-    x: np.ndarray, levels: np.ndarray, batch: Encoded, waves: np.ndarray
-) -> np.ndarray:
+def summarise_block(x: np.ndarray, levels: np.ndarray, batch: Encoded) -> np.ndarray:
     """`levels` is `(4, lanes, units)`."""
     n_units = x.shape[2]
     if spare := -n_units % WIDTH:
         x, levels = (np.pad(a, ((0, 0), (0, 0), (0, spare)), "edge") for a in (x, levels))
-    out = np.empty((x.shape[1], N_FIELDS + waves.shape[2], x.shape[2]), np.float32)
-    _summarise(x, np.ascontiguousarray(levels), batch.lengths, batch.lanes, waves, out)
+    out = np.empty((x.shape[1], len(Summary._fields), x.shape[2]), np.float32)
+    _summarise(x, np.ascontiguousarray(levels), batch.lengths, batch.lanes, out)
     return out[..., :n_units]
 
 
-@kernel("void(f4[:, :, ::1], f4[:, :, ::1], i8[::1], i8[::1], f4[:, :, ::1], f4[:, :, ::1])")
+@kernel("void(f4[:, :, ::1], f4[:, :, ::1], i8[::1], i8[::1], f4[:, :, ::1])")
 def _summarise(
     x: np.ndarray,
     levels: np.ndarray,
     lengths: np.ndarray,
     lanes: np.ndarray,
-    waves: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    """The rows of `out` are in the order of `Summary`'s fields."""
     _, n_columns, n_units = x.shape
-    stride, level_stride, n_waves = n_columns * n_units, levels.shape[1] * n_units, waves.shape[2]
+    stride, level_stride = n_columns * n_units, levels.shape[1] * n_units
     for column in range(n_columns):
         length, each = lengths[column], 1 / lengths[column]
         for unit in range(0, n_units, WIDTH):
@@ -98,11 +95,3 @@ def _summarise(
             store(out, to + 12 * n_units, share_above * each)
             store(out, to + 13 * n_units, excess_below * each)
             store(out, to + 14 * n_units, excess_above * each)
-
-            for wave in range(n_waves):
-                total = full(0.0)
-                for time in range(length):
-                    weight = repeat(waves, (time * n_columns + column) * n_waves + wave)
-                    size = absolute(load(x, start + time * stride) - middle)
-                    total = multiply_add(size, weight, total)
-                store(out, to + (N_FIELDS + wave) * n_units, total * each)

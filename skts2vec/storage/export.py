@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from skts2vec.core.fitted import FittedModel
-from skts2vec.data.inputs import floored_spreads
 from skts2vec.inference.lanes import split_lanes
 from skts2vec.inference.pieces import Encoded
 from skts2vec.model.weights import plain_encoder
@@ -58,11 +57,13 @@ class _Graph(nn.Module):
         start = torch.where(present, time, length).amin(1)
         lengths = torch.where(present, time + 1, 0).amax(1) - start
 
+        for stage in self.model.preparation.stages:
+            values = stage(values)
+
         # Each series moves to time 0, so that all of its padding comes after it.
-        inputs = self._prepared(values).float()
         shifted = (time + start[:, None]).clamp(max=length - 1)
         inputs = split_lanes(
-            inputs.gather(1, shifted[..., None].expand_as(inputs)), self.config.input_dims
+            values.float().gather(1, shifted[..., None].expand_as(values)), self.config.input_dims
         )
         n_lanes = inputs.shape[2]
         column = torch.arange(n_series * n_lanes)
@@ -70,23 +71,8 @@ class _Graph(nn.Module):
         real = time < own[:, None]
         found = self.encoder.trace(inputs.transpose(1, 2).flatten(0, 1), real[:, None].float())
         activations = (x.transpose(0, 1) for x in found)
-        batch = Encoded(activations, real.T[..., None], own, column % n_lanes, 0 * own, own)
+        batch = Encoded(activations, real.T[..., None], own, column % n_lanes)
         features = self.pooling.finish(self.pooling.summarise(batch), batch.lanes)
         features = self.pooling.join(features.unflatten(0, (-1, n_lanes)))
         features = features if self.scaler is None else self.scaler.apply_(features.clone())
         return torch.where(lengths[:, None] > 0, features, torch.nan)
-
-    def _prepared(self, values: Tensor) -> Tensor:
-        preparation = self.model.preparation
-        for stage in preparation.stages:
-            values = stage(values)
-        if preparation.scale == "series":
-            centre = _mean(values)
-            centre = centre + _mean(values - centre)
-            spread = _mean((values - centre) ** 2).sqrt()
-            values = (values - centre) / floored_spreads(centre, spread, preparation.differences)
-        return values if preparation.mix is None else preparation.mix(values)
-
-
-def _mean(x: Tensor) -> Tensor:
-    return torch.where(x.isnan(), 0, x).sum(1, keepdim=True) / (~x.isnan()).sum(1, keepdim=True)

@@ -11,7 +11,7 @@ from skts2vec.core.fitted import FittedModel, Options
 from skts2vec.core.limits import require_within_limits
 from skts2vec.data.inputs import Preparation
 from skts2vec.data.schema import Schema
-from skts2vec.data.stages import Differences, Stage, Standardize
+from skts2vec.data.stages import Differences, OwnScale, Stage, Standardize
 from skts2vec.data.times import to_instants, zone_name
 from skts2vec.inference.rich import RichPooling
 from skts2vec.model.network import EncoderConfig
@@ -20,7 +20,7 @@ from skts2vec.model.weights import Weights, centre_first, count_parameters, slot
 from skts2vec.storage.state import random_state_from
 from skts2vec.training.trainer import Progress
 
-NEW_PARAMETERS: dict[str, Any] = {"init": "random", "standardize": False}
+NEW_PARAMETERS: dict[str, Any] = {"init": "random", "standardize": False, "multiview": False}
 
 
 def from_format_1(file: dict[str, Any]) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def from_pickle(state: dict[str, Any]) -> dict[str, Any]:
             training.n_steps, _reordered(training.buffers, model.weights.config)
         )
     progress = Progress(training.seed, losses, training.longest, False, checkpoint)
-    return state | {"model_": model, "progress_": progress, "_fitted_params_": _bound(model)}
+    return state | {"model_": model, "progress_": progress, "_fitted_params_": _bound(*old[:2])}
 
 
 def from_featurizer(old: Any) -> FittedModel:
@@ -96,21 +96,22 @@ def _model(
     if {scaling.mean.shape, scaling.std.shape} != {(config.input_dims,)}:
         raise ValueError(f"the scaling does not have {config.input_dims} inputs")
     stages: tuple[Stage, ...] = (Differences(),) if scaling.differences else ()
-    if scaling.by != "series":
+    if scaling.by == "series":
+        stages += (OwnScale(np.ones(config.input_dims, bool), scaling.differences),)
+    else:
         stages += (Standardize(np.array(scaling.mean), np.array(scaling.std)),)
     schema = Schema(config.input_dims // (1 + scaling.differences), names and tuple(names))
     rich = None
     if thresholds is not None:
         rich = RichPooling(np.array(thresholds)[:, None], tuple(config.block_widths))
-    preparation = Preparation(scaling.by, scaling.differences, stages)
+    preparation = Preparation(stages, config.input_dims)
     return FittedModel(Weights.from_layers(config, layers), schema, preparation, options, rich)
 
 
-def _bound(model: FittedModel) -> dict[str, Any]:
+def _bound(encoder: Any, scaling: Any) -> dict[str, Any]:
     """Give the parameters as they were in `fit`, whatever `set_params` did later."""
-    config, preparation = model.weights.config, model.preparation
-    sizes = {name: getattr(config, name) for name in ("hidden_dims", "output_dims", "depth")}
-    return sizes | {"scale": preparation.scale, "differences": preparation.differences}
+    sizes = {name: encoder.config[name] for name in ("hidden_dims", "output_dims", "depth")}
+    return sizes | {"scale": scaling.by, "differences": scaling.differences, "multiview": False}
 
 
 def _reordered(buffers: np.ndarray, config: EncoderConfig) -> np.ndarray:
