@@ -1,69 +1,86 @@
-"""The scikit-learn anomaly detector."""
+"""The scikit-learn anomaly detector, and its stream."""
 
-import copy
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from skts2vec.anomaly.scoring import FEWEST_STEPS, METHODS, Scorer
-from skts2vec.core import conventions as support
-from skts2vec.core.feed import Feed
+from skts2vec.anomaly.events import as_table, find_events, step_label
+from skts2vec.anomaly.learning import FEWEST_STEPS
+from skts2vec.anomaly.live import Live
+from skts2vec.anomaly.recipes import MARGIN, RECIPES
+from skts2vec.anomaly.scorer import Scorer
+from skts2vec.core import conventions
+from skts2vec.core.limits import require_within_limits
 from skts2vec.data.panel import Panel
+from skts2vec.model.devices import check_device_name
+from skts2vec.storage import stored
+from skts2vec.storage.files import PathLike
 from skts2vec.transformer import TS2VecTransformer, fit_wrapped
 
-DEVIATIONS = 4  # the paper's alarm level
-TOP_SHARE = 0.001
-LEAST_MARGIN = 0.02  # above the median, so that rounding on a calm signal raises no alarm
+# The parameters that `fit` builds into the scorer.
+BOUND = "method", "n_neighbors", "memory_size", "contamination"
 
 
-class TS2VecAnomalyDetector(OutlierMixin, BaseEstimator):
-    """Score each timestamp of a recording by how unlike the training data it is.
+class TS2VecAnomalyDetector(stored.Stored, OutlierMixin, BaseEstimator):
+    """Score each timestamp by how unlike normal data it is, and list the incidents.
 
-    Scores are causal. Missing steps score as usual ones, and steps with little history
-    (at the start, or after a gap) must deviate more to stand out. A channel that trends
-    steadily in training is judged by its differences alone.
+    Scores are causal. Each series of a panel, and each channel, is judged against its own past,
+    at several time scales, and with dates for the time of day and week too. A few faults in the
+    training data do no harm. A counter or a steady trend is judged by its rate.
 
     Parameters
     ----------
     transformer : TS2VecTransformer or FrozenEstimator, optional
-        Cloned and fitted at the timestamp level. A frozen one keeps its encoder, and only
-        its scaling is learnt again. The default has `context=64, differences=True`.
-    method : {"combined", "neighbors", "masked"}, default="combined"
-        `"neighbors"` is the distance to the nearest training embeddings. `"masked"` is the
-        paper's: the change when the newest point is hidden, relative to the last 21 steps.
-        `"combined"` adds that change, the distance, its mean over 8 steps, and the distance
-        of the last 32 steps as a whole.
+        Cloned and fitted at the timestamp level; a frozen one keeps its encoder. The default is
+        the shipped encoder with `context=32`, and trains nothing.
+    method : {"combined", "windows", "neighbors", "masked"}, default="combined"
+        `"combined"` compares embeddings, and statistics of windows of 1 to 192 steps, with the
+        nearest normal ones. `"windows"` is that without the encoder, and `"neighbors"` the
+        embedding of each step alone. `"masked"` is the paper's: the change in the embedding when
+        its newest point is hidden, relative to the last 21 steps.
     n_neighbors : int, default=3
-        How many distances are averaged.
+        How many distances are averaged, up to 1,000.
     memory_size : int, default=20000
-        The most training steps that are remembered, and that set the threshold.
+        The most steps of each series that are remembered, and that set its threshold.
     contamination : float or "auto", default="auto"
-        The share of training steps that raise an alarm. `"auto"` alarms 4 standard
-        deviations from the mean training score, or on the top 0.1% if that is more.
+        The share of each series' training steps that raise an alarm. `"auto"` alarms well beyond
+        what is usual, so that clean data raises none.
     random_state : int or RandomState, optional
-        Seeds the transformer, in place of its own seed.
+        Seeds the transformer's training, in place of its own seed. Nothing else is random.
 
     Attributes
     ----------
     transformer_ : TS2VecTransformer
         The fitted transformer.
     offset_ : float
-        Steps whose `score_samples` is below this are anomalies.
+        Steps whose `score_samples` is below this are anomalies, in every series.
     n_features_in_ : int
         The number of channels.
     feature_names_in_ : ndarray of str
         Their names, if they are all strings.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skts2vec import TS2VecAnomalyDetector
+    >>> X = np.sin(np.arange(900)[:, None] / 5)
+    >>> X[800] += 3
+    >>> TS2VecAnomalyDetector().fit(X[:600]).events(X)["start"].tolist()
+    [800]
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "transformer": [BaseEstimator, None],
-        "method": [StrOptions(set(METHODS))],
+        "method": [StrOptions(set(RECIPES))],
         "n_neighbors": [Interval(Integral, 1, None, closed="left")],
         "memory_size": [Interval(Integral, FEWEST_STEPS, None, closed="left")],
         "contamination": [StrOptions({"auto"}), Interval(Real, 0, 0.5, closed="right")],
@@ -73,6 +90,7 @@ class TS2VecAnomalyDetector(OutlierMixin, BaseEstimator):
     transformer_: TS2VecTransformer
     scorer_: Scorer
     offset_: float
+    _fitted_params_: dict[str, Any]
 
     def __init__(
         self,
@@ -92,31 +110,64 @@ class TS2VecAnomalyDetector(OutlierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn what is normal from a `(time, channels)` recording, a Series, or a panel."""
+        """Learn what is normal. If this fails, the detector is unchanged.
+
+        Parameters
+        ----------
+        X : recording or panel
+            Mostly normal data: `(time, channels)`, a Series, or a panel such as a frame indexed
+            by `(id, time)`.
+        y : None
+            Ignored.
+        """
         self._validate_params()
+        require_within_limits(n_neighbors=self.n_neighbors)
         given = default_transformer() if self.transformer is None else self.transformer
-        transformer = fit_wrapped(given, X, self.random_state, level="timestamp", standardize=False)
-        featurizer = transformer.fitted_model()
-        panel = featurizer.read(X, "timestamp", history=False, lone_rows=True)
-        scorer = Scorer(
-            featurizer, panel, self.method, int(self.n_neighbors), int(self.memory_size)
+        transformer = fit_wrapped(
+            given, X, self.random_state, level="timestamp", scale="channel", standardize=False
         )
+        model = transformer.fitted_model()
+        panel = model.read(X, "timestamp", history=False, lone_rows=True)
+        if isinstance(given, FrozenEstimator):
+            _refuse_reordered(given.estimator, panel)
+        contamination = None if self.contamination == "auto" else float(self.contamination)
+        sizes = int(self.n_neighbors), int(self.memory_size)
         fitted = {
             "transformer_": transformer,
-            "scorer_": scorer,
-            "offset_": -self._threshold(scorer.training_scores),
+            "scorer_": Scorer(model, RECIPES[self.method], {}, *sizes, contamination).learn(panel),
+            "offset_": -MARGIN,
+            "_fitted_params_": {name: getattr(self, name) for name in BOUND},
         }
-        support.commit(self, fitted | support.seen_columns(self, panel, "timestamp"))
+        conventions.commit(self, fitted | conventions.seen_columns(self, panel, "timestamp"))
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Take `X` as normal too, such as a level that has changed for good.
+
+        The encoder is not trained, and each series' memory stays within `memory_size`, of which
+        `X` may take half. A new id becomes a new series. On an unfitted detector this is `fit`.
+
+        Parameters
+        ----------
+        X : recording or panel
+            As for `fit`. Only the series in it change.
+        y : None
+            Ignored.
+        """
+        if not hasattr(self, "scorer_"):
+            return self.fit(X)
+        scorer = self._scorer()
+        self.scorer_ = scorer.learn(self._read(scorer, X))
         return self
 
     def score_samples(self, X: Any) -> np.ndarray:
-        """Give one score for each row of `X`; lower is more abnormal."""
+        """Give one score for each row of `X`; lower is more abnormal.
+
+        Dated rows that follow the training data have its last steps as their history. Other
+        input is judged on the history that it holds.
+        """
         scorer = self._scorer()
-        schema, layout = scorer.signals.featurizer.schema, self.transformer_.layout
-        panel = schema.read(X, "timestamp", layout, history=False, lone_rows=True)
-        support.check_columns(self, panel, "timestamp")
-        schema.check_channels(panel, layout)
-        return -scorer.score(panel)
+        return -scorer.score(self._read(scorer, X))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Give the scores less `offset_`, so that anomalies are negative."""
@@ -126,25 +177,75 @@ class TS2VecAnomalyDetector(OutlierMixin, BaseEstimator):
         """Give -1 for each anomalous row, and 1 for the others."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
-    def stream(self) -> "ScoreStream":
-        """Start a live recording, whose `update` scores new points."""
-        return ScoreStream(self._scorer(), self.offset_)
+    def events(self, X: Any) -> pd.DataFrame:
+        """List the incidents in `X`: alarms at most 16 steps apart, and gaps of 4 or more steps.
+
+        Parameters
+        ----------
+        X : recording or panel
+            As for `score_samples`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each incident, by series and then by time. `series` is its id or number,
+            and `kind` is `"anomaly"` or `"gap"`. `start` and `end` are the labels of its first
+            and last step, or their positions, and `steps` is its length. An anomaly has its
+            lowest `score`, and the name or number of the `channel` most to blame for that.
+        """
+        scorer = self._scorer()
+        panel, schema = self._read(scorer, X), scorer.model.schema
+        starts = np.array([len(panel.past_times.get(n, ())) for n in range(len(panel))])
+        ids = range(len(panel)) if panel.ids is None else panel.ids
+        found = []
+        for number, verdict in enumerate(scorer.verdicts(panel, starts)):
+            label = partial(step_label, panel, number, schema.grid, starts[number])
+            found += [(ids[number], event) for event in find_events(verdict, -self.offset_, label)]
+        return as_table(found, panel.channel_names or schema.channel_names)
+
+    def stream(self, series: Any = None) -> "ScoreStream":
+        """Start a live recording, whose `update` scores new points.
+
+        Parameters
+        ----------
+        series : hashable, optional
+            After a fit on a panel: the id of the series that the points belong to.
+        """
+        return ScoreStream(Live.start(self._scorer(), series), self.offset_)
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted detector to one safetensors file, atomically."""
+        check_is_fitted(self)
+        stored.save(self, path, **self._fitted_params_)
+
+    @classmethod
+    def load(cls, path: PathLike, device: str = "auto") -> Self:
+        """Read a file that `save` wrote. No code in it can run."""
+        check_device_name(device)
+        loaded = stored.load(cls, path)
+        loaded.transformer_.set_params(device=device)
+        return loaded
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those such as `transformer__context` also reach the default."""
+        nested = any(name.startswith("transformer__") for name in params)
+        if nested and params.get("transformer", self.transformer) is None:
+            params["transformer"] = default_transformer()
+        return super().set_params(**params)
 
     def _scorer(self) -> Scorer:
         check_is_fitted(self)
-        scorer = copy.copy(self.scorer_)
         # So that `transformer_.set_params(device=...)` moves the detector too.
-        featurizer = replace(
-            scorer.signals.featurizer, options=self.transformer_.fitted_model().options
-        )
-        scorer.signals = replace(scorer.signals, featurizer=featurizer)
-        return scorer
+        model, transformer = self.scorer_.model, self.transformer_
+        options = replace(model.options, device=transformer.device, layout=transformer.layout)
+        return replace(self.scorer_, model=replace(model, options=options))
 
-    def _threshold(self, scores: np.ndarray) -> float:
-        if self.contamination != "auto":
-            return float(np.quantile(scores, 1 - float(self.contamination)))
-        level = min(scores.mean() + DEVIATIONS * scores.std(), np.quantile(scores, 1 - TOP_SHARE))
-        return float(max(level, np.median(scores) + LEAST_MARGIN))
+    def _read(self, scorer: Scorer, X: Any) -> Panel:
+        schema, layout = scorer.model.schema, scorer.model.options.layout
+        panel = schema.read(X, "timestamp", layout, lone_rows=True)
+        conventions.check_columns(self, panel, "timestamp")
+        schema.check_channels(panel, layout)
+        return panel
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -152,10 +253,10 @@ class TS2VecAnomalyDetector(OutlierMixin, BaseEstimator):
         return tags
 
 
-class ScoreStream:
+class ScoreStream(stored.Stored):
     """Score a recording as it arrives. Made by `TS2VecAnomalyDetector.stream`.
 
-    Its state is bounded, and it can be pickled.
+    Its state is bounded, and it can be pickled. It and its detector do not affect each other.
 
     Attributes
     ----------
@@ -163,20 +264,39 @@ class ScoreStream:
         Scores below this are anomalies.
     """
 
-    def __init__(self, scorer: Scorer, offset: float) -> None:
-        self._scorer, self.offset = scorer, offset
-        self._history = Feed.start(scorer.signals.featurizer, scorer.history)
+    def __init__(self, live: Live, offset: float) -> None:
+        self._live, self.offset = live, offset
 
     def update(self, points: Any) -> np.ndarray:
-        """Give what `score_samples` would for these points. Input is as for `FeatureStream`."""
-        model = self._scorer.signals.featurizer
-        scores, self._history = self._history.extend(model, points, self._score)
+        """Give what one `score_samples` of the whole recording would for these points.
+
+        `points` is `(time, channels)`. A number or a 1D input is one point for each value
+        if there is one channel, and else one point. If it raises, nothing is consumed.
+        """
+        scores, self._live = self._live.extend(points, -self.offset)
         return -scores
 
-    def _score(self, panel: Panel) -> np.ndarray:
-        skip = int(panel.wanted.start[0])
-        return self._scorer.score(panel, skip)[panel.steps_of(0) - skip]
+    def events(self) -> pd.DataFrame:
+        """List the last 1,000 incidents, as the detector's `events` would. The newest may go on.
+
+        Points without times are labelled by their position in the stream.
+        """
+        return self._live.table()
+
+    def partial_fit(self, X: Any) -> Self:
+        """Take the rows `X` as normal too, as the detector's `partial_fit` does.
+
+        They are not scored, and the stream stays where it is.
+        """
+        self._live = self._live.accept(X)
+        return self
 
 
 def default_transformer() -> TS2VecTransformer:
-    return TS2VecTransformer(level="timestamp", context=64, differences=True)
+    return TS2VecTransformer(level="timestamp", context=32, max_iter=0)
+
+
+def _refuse_reordered(frozen: TS2VecTransformer, panel: Panel) -> None:
+    schema = frozen.fitted_model().schema
+    if schema.channel_names and sorted(schema.channel_names) == sorted(panel.channel_names or ()):
+        schema.check_channels(panel, frozen.layout)

@@ -59,3 +59,15 @@ def run_python(code):
     result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=300)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def signal(length, seed=0):
+    """A noisy sine, as `(time, 1)`."""
+    return np.sin(np.arange(length)[:, None] / 4 + seed) + 0.05 * noise(length, 1, seed=seed)
+
+
+def hourly_traffic(n_weeks, zone=None, start="2024-01-01", seed=0):
+    """Requests that peak each day, and less so at the weekend."""
+    times = pd.date_range(start, periods=168 * n_weeks, freq="h", tz=zone)
+    busy = np.exp(-(((times.hour - 13) / 4) ** 2)) * np.where(times.day_of_week < 5, 100, 30)
+    return pd.Series(50 + busy + 3 * noise(len(times), seed=seed), times)

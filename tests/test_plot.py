@@ -48,3 +48,31 @@ def test_alarms_are_marked_at_their_times():
     _, threshold, alarms = AnomalyDisplay.from_estimator(detector, X).ax_[1].lines
     assert threshold.get_ydata()[0] == -detector.offset_
     assert list(alarms.get_xdata()) == list(X.index[detector.predict(X) < 0])
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(400),
+        pd.date_range("2024", periods=400, freq="h", tz="Asia/Tokyo"),
+        pd.period_range("2024-01-01", periods=400, freq="D"),
+        pd.timedelta_range("0s", periods=400, freq="s"),
+    ],
+)
+def test_events_of_one_host_are_shaded_and_named_as_plain_text(index):
+    names = ["_load", r"$\cost$"]
+    frames = {
+        host: pd.DataFrame(noise(400, 2, seed=n), index, names) for n, host in enumerate("ab")
+    }
+    detector = TS2VecAnomalyDetector().fit(pd.concat(frames))
+    frames["b"].iloc[300, 1] += 30
+    frames["b"].iloc[100:120] = np.nan
+    display = AnomalyDisplay.from_estimator(detector, pd.concat(frames), series="b")
+    display.figure_.canvas.draw()
+    above, below = display.ax_
+    assert display.events.start.tolist() == list(display.series.index[[100, 300]])
+    assert len(above.patches) == 2
+    assert [text.get_text() for text in below.texts] == names[1:]
+    assert [text.get_text() for text in above.get_legend().get_texts()] == names
+    with pytest.raises(ValueError, match="Pass series"):
+        AnomalyDisplay.from_estimator(detector, pd.concat(frames))

@@ -15,7 +15,8 @@ class TS2VecDetector(BaseDetector):
     """Find anomalous points with a `TS2VecAnomalyDetector`.
 
     `predict` gives the positions of anomalies. As usual in sktime, the scores from
-    `transform_scores` and `predict_scores` are higher for more abnormal points.
+    `transform_scores` and `predict_scores` are higher for more abnormal points. `update`
+    takes its rows as normal too.
 
     Parameters
     ----------
@@ -46,6 +47,7 @@ class TS2VecDetector(BaseDetector):
         "learning_type": "unsupervised",
         "capability:multivariate": True,
         "capability:missing_values": True,
+        "capability:update": True,
         "X_inner_mtype": "pd.DataFrame",
         "fit_is_empty": False,
     }
@@ -58,6 +60,29 @@ class TS2VecDetector(BaseDetector):
         detector = TS2VecAnomalyDetector() if self.detector is None else clone(self.detector)
         self.detector_ = detector.fit(X, None)
         return self
+
+    def update(self, X: Any, y: Any = None) -> Self:
+        """Take `X` as normal too, by the detector's `partial_fit`. `y` is ignored."""
+        # sktime's own would keep every row, and fails on a Series.
+        self.check_is_fitted()
+        self.detector_.partial_fit(self._check_X(X))
+        return self
+
+    def update_predict(self, X: Any, y: Any = None) -> pd.DataFrame:
+        """Give the anomalies in `X`, and only then take it as normal."""
+        anomalies = self.predict(X)
+        self.update(X)
+        return anomalies
+
+    def transform(self, X: Any) -> pd.DataFrame:
+        """Label each row 1 if it is anomalous and else 0, keeping the index."""
+        self.check_is_fitted()
+        X = self._check_X(X)
+        return pd.DataFrame({"labels": (self.detector_.predict(X) < 0).astype(np.int64)}, X.index)
+
+    def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame:
+        """Fit, and label the same rows."""
+        return self.fit(X, y).transform(X)
 
     def _predict(self, X: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame({"ilocs": np.flatnonzero(self.detector_.predict(X) < 0)})

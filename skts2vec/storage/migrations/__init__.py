@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from skts2vec.storage.migrations import transformer
+from skts2vec.storage.migrations import detector, transformer
 from skts2vec.storage.migrations.transformer import from_format_1
 
 __all__ = ["from_format_1", "from_pickle"]
@@ -12,6 +12,8 @@ __all__ = ["from_format_1", "from_pickle"]
 FROM_PICKLE: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {
     "TS2VecTransformer": transformer.from_pickle,
     "FeatureStream": transformer.stream_from_pickle,
+    "TS2VecAnomalyDetector": detector.from_pickle,
+    "ScoreStream": detector.stream_from_pickle,
 }
 
 

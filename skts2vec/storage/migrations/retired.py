@@ -4,6 +4,9 @@ import sys
 from types import ModuleType
 
 RETIRED = {
+    "skts2vec.anomaly.bank": ["Bank"],
+    "skts2vec.anomaly.scoring": ["Scorer"],
+    "skts2vec.anomaly.signals": ["Signals"],
     "skts2vec.data.scaling": ["Scaling"],
     "skts2vec.features": ["Featurizer"],
     "skts2vec.model.encoder": ["Encoder"],

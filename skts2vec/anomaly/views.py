@@ -1,0 +1,122 @@
+"""Descriptions of each step's recent past, for each channel: by the encoder, and by windows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skts2vec.anomaly.expectations import Expectation
+from skts2vec.anomaly.history import trailing_mean, windows
+from skts2vec.anomaly.recipes import Recipe, View
+from skts2vec.core.fitted import FittedModel
+from skts2vec.data.inputs import Preparation
+from skts2vec.data.panel import Panel
+from skts2vec.data.spans import Spans
+from skts2vec.inference.windows import pool_windows_
+
+SHAPE_POINTS = 16
+LEAST_ROUGHNESS = 0.02  # what a stuck sensor reads, in usual steps
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive steps of one series. A lane is a channel, or all if they are encoded as one."""
+
+    inputs: np.ndarray  # (time, columns): the scaled channels, then their differences
+    observed: np.ndarray  # (time, channels)
+    seconds: np.ndarray  # (time,): the time on the wall, or NaN
+    embeddings: np.ndarray  # (the last steps, lanes, masks, width)
+    lane_observed: np.ndarray  # (time, lanes)
+    lane_present: np.ndarray  # observed, or in a bridged gap
+
+    @property
+    def z(self) -> np.ndarray:
+        return self.inputs[:, : self.observed.shape[1]]
+
+    @property
+    def observed_z(self) -> np.ndarray:
+        """Without the bridged steps, which depend on later ones."""
+        return np.where(self.observed, self.z, np.nan)
+
+
+def describe(
+    view: View, stretch: Stretch, n_rows: int, expectation: Expectation | None = None
+) -> np.ndarray:
+    """Give `(last rows, lanes, dims)`, with NaN where a step or some of its window is missing."""
+    if expectation is None:
+        rows = DESCRIPTIONS[view.kind](stretch, view.steps, n_rows)
+    else:
+        z = stretch.observed_z
+        residuals = z - expectation(z, stretch.seconds)
+        rows = (trailing_mean(residuals, view.steps, n_rows) + 0 * residuals[-n_rows:])[..., None]
+    observed = (stretch.lane_observed if view.is_encoded else stretch.observed)[-n_rows:]
+    return rows if observed.all() else np.where(observed[..., None], rows, np.nan)
+
+
+def count_lanes(model: FittedModel) -> int:
+    columns = model.schema.n_channels * (1 + model.preparation.differences)
+    return columns // model.weights.config.input_dims
+
+
+def embed(model: FittedModel, recipe: Recipe, inputs: np.ndarray, n_rows: int) -> np.ndarray:
+    """Encode the steps that the scores of the last `n_rows` depend on, lane by lane."""
+    views = {view: back for view, back in recipe.backs.items() if view.is_encoded}
+    masks = (False, True) if any(view.kind == "masked" for view in views) else (False,)
+    n_lanes, input_dims = count_lanes(model), model.weights.config.input_dims
+    needed = max((n_rows + back + view.steps - 1 for view, back in views.items()), default=0)
+    first = max(0, len(inputs) - needed)
+    shape = len(inputs) - first, n_lanes, len(masks), min(recipe.width, model.width)
+    out = np.empty(shape, np.float32)
+    if needed:
+        lanes = Panel.of([inputs[:, lane::n_lanes][:, :input_dims] for lane in range(n_lanes)])
+        spans = Spans(np.arange(n_lanes), np.full(n_lanes, first), lanes.sizes)
+        bare = replace(model, preparation=Preparation((), input_dims))
+        for lane, start, features in bare.causal_chunks(lanes, spans, masks):
+            out[start - first :][: len(features), lane] = features[..., : recipe.width]
+    return out
+
+
+def _embedding(stretch: Stretch, steps: int, n_rows: int) -> np.ndarray:
+    features = stretch.embeddings[-(n_rows + steps - 1) :, :, 0]
+    if steps > 1:
+        features = features.copy()
+        pool_windows_(features.reshape(len(features), 1, -1), [(steps - 1, 0)])
+    return features[-n_rows:]
+
+
+def _masked(stretch: Stretch, steps: int, n_rows: int) -> np.ndarray:
+    """The paper's score: how far the embedding moves when its newest point is hidden."""
+    features = stretch.embeddings[-n_rows:]
+    return np.abs(features[:, :, 0] - features[:, :, 1]).sum(-1, keepdims=True) + 1e-6
+
+
+def _statistics(stretch: Stretch, steps: int, n_rows: int) -> np.ndarray:
+    z, moves = stretch.z, np.abs(stretch.inputs[:, stretch.z.shape[1] :])
+    window = windows(z, steps, n_rows)
+    mean = window.mean(-1)
+    spread = np.sqrt(np.maximum(windows(z * z, steps, n_rows).mean(-1) - mean * mean, 0))
+    roughness = np.log(windows(moves, steps - 1, n_rows).mean(-1) + LEAST_ROUGHNESS)
+    offsets = window.min(-1) - mean, window.max(-1) - mean, z[-n_rows:] - mean
+    return np.stack([mean, spread, *offsets, roughness], -1)
+
+
+def _levels(stretch: Stretch, steps: int, n_rows: int) -> np.ndarray:
+    """The means of ever shorter windows, down to the value itself."""
+    widths = [steps // 4**power for power in range((steps.bit_length() + 1) // 2)]
+    return np.stack([windows(stretch.z, width, n_rows).mean(-1) for width in widths], -1)
+
+
+def _shape(stretch: Stretch, steps: int, n_rows: int) -> np.ndarray:
+    block = steps // SHAPE_POINTS
+    means = windows(stretch.z, block, n_rows + steps - block).mean(-1)
+    points = windows(means, steps - block + 1, n_rows)[..., ::block]
+    return points - points.mean(-1, keepdims=True)
+
+
+DESCRIPTIONS = {
+    "embedding": _embedding,
+    "masked": _masked,
+    "statistics": _statistics,
+    "levels": _levels,
+    "value": _levels,
+    "shape": _shape,
+}
