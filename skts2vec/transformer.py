@@ -549,20 +549,41 @@ class TS2VecTransformer(
         return tags
 
 
+class Wrapper:
+    """For estimators whose `transformer=None` stands for their `default_transformer()`."""
+
+    transformer: Any
+
+    @staticmethod
+    def default_transformer() -> TS2VecTransformer:
+        raise NotImplementedError
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Nested ones, such as `transformer__max_iter`, apply to the default too."""
+        is_nested = any(name.startswith("transformer__") for name in params)
+        if is_nested and params.get("transformer", self.transformer) is None:
+            params["transformer"] = self.default_transformer()
+        return super().set_params(**params)  # type: ignore[misc]
+
+
+def unwrap(given: Any) -> TS2VecTransformer:
+    inner = given.estimator if isinstance(given, FrozenEstimator) else given
+    if not isinstance(inner, TS2VecTransformer):
+        raise TypeError(
+            f"transformer must be a TS2VecTransformer, or one in a FrozenEstimator, not {inner!r}."
+        )
+    return inner
+
+
 def fit_wrapped(given: Any, X: Any, random_state: Any, **params: Any) -> TS2VecTransformer:
     """Fit a clone of the transformer that another estimator was given, with `params` set.
 
     A frozen one keeps its weights, and learns only the scaling.
     """
-    frozen = isinstance(given, FrozenEstimator)
-    inner = given.estimator if frozen else given
-    if not isinstance(inner, TS2VecTransformer):
-        raise TypeError(
-            f"transformer must be a TS2VecTransformer, or one in a FrozenEstimator, not {inner!r}."
-        )
+    inner = unwrap(given)
     params |= {} if random_state is None else {"random_state": random_state}
     fresh = clone(inner).set_params(**params)
-    if not frozen:
+    if inner is given:
         return fresh.fit(X)
     start = Trained.of(inner.fitted_model())
     fresh.set_params(**inner._fitted_params_ | params, max_iter=0)._validate_params()

@@ -25,6 +25,8 @@ LAYOUTS = "auto", "channels_first", "channels_last"
 
 def read_panel(X: Any, level: str, layout: str) -> Panel:
     """Read any supported container. `layout="auto"` refuses a doubtful axis order."""
+    if isinstance(X, Panel):  # from an estimator that wraps the transformer
+        return X
     X = as_pandas(X)
     if isinstance(X, pd.DataFrame | pd.Series | list | tuple) and len(X) == 0:
         raise ValueError("Found input with 0 sample(s), while a minimum of 1 is required.")

@@ -21,6 +21,9 @@ class Pooling(Protocol):
     def names(self) -> list[str] | None:
         """Name the columns, unless they are only numbered."""
 
+    def lanes(self, n_lanes: int) -> np.ndarray:
+        """Give the lane that each column comes from."""
+
     def summarise(self, batch: Encoded) -> Array:
         """Give a summary of each column, with the columns on the first axis."""
 
@@ -43,6 +46,9 @@ class SimplePooling:
 
     def names(self) -> None:
         return None
+
+    def lanes(self, n_lanes: int) -> np.ndarray:
+        return np.arange(self.width) % n_lanes
 
     def summarise(self, batch: Encoded) -> Array:
         output = batch.output()

@@ -100,6 +100,9 @@ class RichPooling:
             for unit in units[self._kept]
         ]
 
+    def lanes(self, n_lanes: int) -> np.ndarray:
+        return np.arange(n_lanes).repeat(self.width // n_lanes)
+
     def summarise(self, batch: Encoded) -> Array:
         """Give `(columns, fields, units)`. Later blocks are never computed."""
         blocks = islice(batch.activations, len(self.block_widths))
