@@ -1,33 +1,49 @@
 """What the benchmarks share: the data folder, timing, and results that resume."""
 
+import hashlib
 import json
 import os
+import sys
 import time
 from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
-from skts2vec import TS2VecTransformer
+import skts2vec
 
 ROOT = Path(__file__).resolve().parent
 DATA = Path(os.environ.get("SKTS2VEC_DATA", ROOT.parents[1] / "shared" / "data"))
 RESULTS = Path(os.environ.get("SKTS2VEC_RESULTS", ROOT / "results"))
 
 
+@cache
+def fingerprint() -> str:
+    """Hash all that a result depends on: code, weights, libraries, data folder and threads."""
+    versions = [version(name) for name in ("torch", "numpy", "numba", "scikit-learn", "sktime")]
+    digest = hashlib.sha256(repr([sys.version, versions, DATA, torch.get_num_threads()]).encode())
+    for folder in Path(skts2vec.__file__).parent, ROOT:
+        for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.safetensors")]):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
 class Results:
-    """Rows in `results/NAME.jsonl`. Delete the folder to measure afresh."""
+    """Rows in `results/FINGERPRINT/NAME.jsonl`: a run resumes only while nothing has changed."""
 
     def __init__(self, name: str) -> None:
-        RESULTS.mkdir(parents=True, exist_ok=True)
-        self.path = RESULTS / f"{name}.jsonl"
+        self.path = RESULTS / fingerprint() / f"{name}.jsonl"
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.touch()
         self.rows: list[dict[str, Any]] = []
 
     def measure(self, run: Callable[[], dict[str, Any]], **key: Any) -> dict[str, Any]:
-        """Give the stored row for `key`, or else run, store and print it."""
+        """Give the stored row for `key`, which holds every setting; or run, store and print it."""
         stored = map(json.loads, self.path.read_text().splitlines())
         row = next((row for row in stored if key.items() <= row.items()), None)
         if row is None:
@@ -51,20 +67,6 @@ def seconds(run: Callable[[], Any], repeats: int = 1) -> float:
         run()
         times.append(time.perf_counter() - start)
     return min(times)
-
-
-def fitted_once(key: str, model: TS2VecTransformer, X: Any) -> tuple[TS2VecTransformer, float]:
-    """Fit `model`, or load it from an earlier run; also give the seconds that the fit took."""
-    path = RESULTS / "models" / f"{key}.safetensors"
-
-    def fit() -> dict[str, float]:
-        elapsed = seconds(lambda: model.fit(X))
-        path.parent.mkdir(exist_ok=True)
-        model.save(path)
-        return {"seconds": elapsed}
-
-    elapsed = Results("fits").measure(fit, model=key)["seconds"]
-    return TS2VecTransformer.load(path), elapsed
 
 
 def show(title: str, table: pd.DataFrame | pd.Series, digits: int = 3) -> None:
