@@ -100,7 +100,11 @@ def main() -> None:
     for suite, own in suites().items():
         if own.isin(names).all():
             chosen = rows[rows.dataset.isin(own)].set_index("dataset")
-            show(f"Means over the {len(own)} sets of {suite}", chosen.groupby("method", sort=False).mean(), 4)
+            show(
+                f"Means over the {len(own)} sets of {suite}",
+                chosen.groupby("method", sort=False).mean(),
+                4,
+            )
             figures = published("classification").join(published("clustering")).reindex(own)
             show("Published, and for how many", figures.iloc[:, 1:].agg(["mean", "count"]), 4)
 

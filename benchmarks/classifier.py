@@ -39,7 +39,9 @@ def rival(name: str) -> dict[str, float]:
     head = ridge().fit(train, y)
     row = {"accuracy": head.score(test, y_test), "seconds": time.perf_counter() - start}
 
-    folds = StratifiedKFold(min(5, np.unique(y, return_counts=True)[1].min()), shuffle=True, random_state=0)
+    folds = StratifiedKFold(
+        min(5, np.unique(y, return_counts=True)[1].min()), shuffle=True, random_state=0
+    )
     chosen = make_pipeline(StandardScaler(), RidgeClassifier(head[-1].alpha_))
     for method in "sigmoid", "temperature":
         with warnings.catch_warnings(action="ignore"):
@@ -61,11 +63,17 @@ def main() -> None:
     rows = results.frame().set_index("dataset")
     for suite, own in suites().items():
         if own.isin(names).all():
-            show(f"Means over the {len(own)} sets of {suite}", rows.loc[own].groupby("method").mean(), 4)
+            show(
+                f"Means over the {len(own)} sets of {suite}",
+                rows.loc[own].groupby("method").mean(),
+                4,
+            )
     times = rows.pivot_table("seconds", "dataset", "method")
     ratios = times.classifier / times.minirocket
     show("Total seconds", times.sum(), 1)
-    print(f"Our time over MiniRocket's: geometric mean {gmean(ratios):.2f}, worst {ratios.max():.1f}")
+    print(
+        f"Our time over MiniRocket's: geometric mean {gmean(ratios):.2f}, worst {ratios.max():.1f}"
+    )
 
 
 if __name__ == "__main__":

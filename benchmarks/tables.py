@@ -26,11 +26,17 @@ def regression(name: str) -> dict[str, float]:
 def icu() -> dict[str, float]:
     """AUC over 5 folds. Both get the table as it is, with -1 for unknown."""
     readings = pd.read_csv(DATA / "tables" / "icu_readings.csv.gz")
-    X = as_panel(readings, id="stay", time="minute", variable="variable", value="value", duplicates="mean")
+    X = as_panel(
+        readings, id="stay", time="minute", variable="variable", value="value", duplicates="mean"
+    )
     y = pd.read_csv(DATA / "tables" / "icu_outcomes.csv", index_col="stay").died.loc[X.index]
     statistics = ["count", "mean", "std", "min", "max", "first", "last"]
-    summaries = readings.pivot_table("value", "stay", "variable", statistics).loc[X.index].to_numpy()
-    score = partial(cross_val_score, y=y, cv=StratifiedKFold(5, shuffle=True, random_state=0), scoring="roc_auc")
+    summaries = (
+        readings.pivot_table("value", "stay", "variable", statistics).loc[X.index].to_numpy()
+    )
+    score = partial(
+        cross_val_score, y=y, cv=StratifiedKFold(5, shuffle=True, random_state=0), scoring="roc_auc"
+    )
     return {
         "ours": score(TS2VecClassifier(random_state=0), X).mean(),
         "rival": score(HistGradientBoostingClassifier(random_state=0), summaries).mean(),
@@ -39,8 +45,12 @@ def icu() -> dict[str, float]:
 
 def turbofan() -> dict[str, float]:
     """RMSE at the last cycle of each test unit. The rival has each sensor and its rolling means."""
-    train, test = (pd.read_csv(DATA / "tables" / f"turbofan_{part}.csv.gz") for part in ("train", "test"))
-    train, test = (t.assign(remaining_life=t.remaining_life.clip(upper=LONGEST_LIFE)) for t in (train, test))
+    train, test = (
+        pd.read_csv(DATA / "tables" / f"turbofan_{part}.csv.gz") for part in ("train", "test")
+    )
+    train, test = (
+        t.assign(remaining_life=t.remaining_life.clip(upper=LONGEST_LIFE)) for t in (train, test)
+    )
     windows = partial(as_windows, length=WINDOW, id="unit", time="cycle", target="remaining_life")
     X, y, _ = windows(train, step=STEP)
     X_test, y_test, _ = windows(test, step=len(test))
@@ -54,7 +64,9 @@ def turbofan() -> dict[str, float]:
     last = ~test.unit.duplicated(keep="last")
     return {
         "ours": root_mean_squared_error(y_test, predicted),
-        "rival": root_mean_squared_error(test.remaining_life[last], boosted.predict(rolled(test)[last])),
+        "rival": root_mean_squared_error(
+            test.remaining_life[last], boosted.predict(rolled(test)[last])
+        ),
     }
 
 

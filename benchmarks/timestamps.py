@@ -33,7 +33,9 @@ def encoded(method: str, values: np.ndarray, n_train: int) -> np.ndarray:
 
 def forecast(path: str, column: str, n_rows: int, method: str) -> dict[str, float]:
     """Give the test MSE at each horizon. The last quarter of training chooses each penalty."""
-    x = pd.read_csv(DATA / "forecasting" / path, usecols=[column], nrows=7000 + LAGS + TESTED)[column]
+    x = pd.read_csv(DATA / "forecasting" / path, usecols=[column], nrows=7000 + LAGS + TESTED)[
+        column
+    ]
     start = min(7000, int(0.7 * len(x))) - n_rows  # both sizes are tested on the same rows
     x, split = x.to_numpy()[max(start, 0) :], n_rows + min(start, 0) + LAGS
     x = (x - x[:split].mean()) / x[:split].std()
@@ -54,7 +56,12 @@ def forecast(path: str, column: str, n_rows: int, method: str) -> dict[str, floa
 def rolling_statistics(values: np.ndarray) -> np.ndarray:
     frame = pd.DataFrame(values)
     windows = [frame.rolling(size, min_periods=1) for size in (4, 16, 64)]
-    columns = [frame, frame.diff(), *(frame - w.mean() for w in windows), *(w.std() for w in windows)]
+    columns = [
+        frame,
+        frame.diff(),
+        *(frame - w.mean() for w in windows),
+        *(w.std() for w in windows),
+    ]
     return np.nan_to_num(np.hstack(columns))
 
 
@@ -82,13 +89,15 @@ def main() -> None:
     for (path, column), n_rows, method in product(channels[:: args.every], (7000, 1000), methods):
         run = partial(forecast, path, column, n_rows, method)
         results.measure(run, file=path, column=column, rows=n_rows, method=method)
-    errors = results.frame().set_index(["method", "rows", "file", "column"])
+    errors = results.frame().set_index(["method", "rows", "file", "column"]).sort_index()
     ratios = (errors.drop("rival") / errors.loc["rival"]).assign(all=lambda r: gmean(r, axis=1))
     for keys in ["method", "rows", "file"], ["method", "rows"]:
         show("Ridge's MSE over that on raw lags, geometric mean", ratios.groupby(keys).agg(gmean))
 
     results, index = Results("timestamps-forest"), pd.read_csv(DATA / "anomaly" / "INDEX.csv")
-    for (collection, name), method in product(index[["collection", "name"]].to_numpy()[:: args.every], methods):
+    for (collection, name), method in product(
+        index[["collection", "name"]].to_numpy()[:: args.every], methods
+    ):
         run = partial(isolate, collection, name, method)
         results.measure(run, collection=collection, name=name, method=method)
     table = results.frame().pivot_table("precision", "collection", "method")

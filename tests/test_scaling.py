@@ -118,6 +118,7 @@ def test_transform_is_standardised_and_encode_is_raw(level):
     features, encoded = model.transform(X), model.encode(X, causal=level == "timestamp")
     raw = encoded.max(1) if level == "series" else encoded.reshape(-1, 320)
     assert_close(features.mean(0), 0, 1e-3)
+    assert_close(features[:, 100:].std(0), 0.25, 1e-3)
     assert_close(np.abs(np.diag(np.corrcoef(features.T, raw.T), 320)), 1, 1e-4)
     assert_close(model.set_params(standardize=False).transform(X), raw)
 

@@ -20,6 +20,8 @@ MOST_SERIES, SHORTEST_CROP = 512, 256
 CAUSAL_ROWS, CAUSAL_RUN = 2**13, 512
 # A column that hardly varied in training is scaled as if by this part of the usual spread.
 LEAST_SPREAD = 0.02
+# Hundreds of correlated columns of spread 1 keep LogisticRegression() from converging.
+OUTPUT_SPREAD = 0.25
 
 
 def calibrate_series(model: FittedModel, inputs: Inputs) -> FittedModel:
@@ -46,15 +48,24 @@ def calibrate_series(model: FittedModel, inputs: Inputs) -> FittedModel:
     rows = np.concatenate([summary for _, summary in found])  # (series, lanes, poolings, width)
     scalers = {p.kind: fit_scaler(p.join(rows[:, :, n])) for n, p in enumerate(simple)}
     raw = replace(model, options=replace(model.options, pooling="rich", standardize=False))
-    return replace(model, scalers=scalers | {"rich": fit_scaler(raw.pool(for_rich))})
+    scalers["rich"] = fit_scaler(raw.pool(for_rich))
+    return replace(
+        model, scalers={k: Scaler(s.centre, s.spread / OUTPUT_SPREAD) for k, s in scalers.items()}
+    )
 
 
 def calibrate_timestamps(model: FittedModel, inputs: Inputs) -> FittedModel:
     if not model.options.standardize:
         return model
-    chunks = model.causal_chunks(inputs.panel, inputs.spans.sample(CAUSAL_ROWS, CAUSAL_RUN))
-    rows = np.concatenate([features[:, 0] for _, _, features in chunks])
-    return replace(model, scalers={CAUSAL: fit_scaler(rows)})
+    chunks = model.causal_chunks(
+        inputs.panel, inputs.spans.sample(CAUSAL_ROWS, CAUSAL_RUN), linear=True
+    )
+    scaler = fit_scaler(np.concatenate([features[:, 0] for _, _, features in chunks]))
+    spread = scaler.spread / OUTPUT_SPREAD
+    if path := model.linear_path:
+        own = scaler.spread[: path.n_columns * model.n_lanes].reshape(path.n_columns, -1)
+        spread[: own.size] = path.divisors(own, model.context).ravel()
+    return replace(model, scalers={CAUSAL: Scaler(scaler.centre, spread)})
 
 
 def fit_scaler(rows: np.ndarray) -> Scaler:

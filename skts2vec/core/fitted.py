@@ -16,6 +16,7 @@ from skts2vec.data.spans import Spans
 from skts2vec.data.survey import Survey
 from skts2vec.inference.causal import causal_features
 from skts2vec.inference.engine import Engine, start_engine
+from skts2vec.inference.linear_path import LinearPath
 from skts2vec.inference.pieces import Chunk, cut_series, piece_length, timestamp_features
 from skts2vec.inference.pooling import Pooling, SimplePooling, pool_series
 from skts2vec.inference.rich import RichPooling
@@ -61,10 +62,15 @@ class FittedModel:
     options: Options
     rich: RichPooling | None = None
     scalers: dict[str, Scaler] = field(default_factory=dict)
+    linear_path: LinearPath | None = None
 
     @property
     def width(self) -> int:
         return self.weights.config.output_dims
+
+    @property
+    def n_lanes(self) -> int:
+        return self.preparation.n_inputs // self.weights.config.input_dims
 
     @property
     def context(self) -> int:
@@ -116,19 +122,29 @@ class FittedModel:
         return out if scaler is None else scaler.apply_(out)
 
     def causal_chunks(
-        self, panel: Panel, spans: Spans | None = None, masks: tuple[bool, ...] = (False,)
+        self,
+        panel: Panel,
+        spans: Spans | None = None,
+        masks: tuple[bool, ...] = (False,),
+        *,
+        linear: bool = False,
     ) -> Iterator[Chunk]:
-        """Yield raw causal features, `(time, masks, width)`, for `spans` or for every step."""
+        """Yield raw causal features, `(time, masks, width)`, for `spans` or for every step.
+
+        They are the encoder's alone, unless `linear` asks for the model's linear path too.
+        """
         inputs, engine = self.preparation.causal(panel), self.engine(4 * self.history)
         spans = Spans.whole(panel.sizes) if spans is None else spans
-        return causal_features(engine, inputs, spans, self.context, masks)
+        return causal_features(
+            engine, inputs, spans, self.context, masks, self.linear_path if linear else None
+        )
 
     def causal_rows(self, panel: Panel, skip: int = 0) -> np.ndarray:
         """Give one row for each of the input's; the first `skip` of a lone series are history."""
         scaler, wanted = self.scaler(CAUSAL), panel.wanted
         out = allocate_rows(panel.n_rows, self.width)
         spans = Spans(wanted.series, wanted.start + skip, wanted.stop)
-        for series, start, features in self.causal_chunks(panel, spans):
+        for series, start, features in self.causal_chunks(panel, spans, linear=True):
             rows = features[:, 0]
             panel.write_rows(out, series, start, rows if scaler is None else scaler.apply_(rows))
         return out[skip:]
@@ -150,7 +166,7 @@ class FittedModel:
                 spans = Spans(
                     spans.series, np.where(found.lengths, found.start, spans.stop), spans.stop
                 )
-            timed = self.causal_chunks(panel, spans, (mask_last,))
+            timed = self.causal_chunks(panel, spans, (mask_last,), linear=True)
             chunks = ((series, start, features[:, 0]) for series, start, features in timed)
         else:
             inputs = self._whole(panel, padded)

@@ -16,6 +16,8 @@ from skts2vec.data.schema import Schema
 from skts2vec.data.spans import Spans
 from skts2vec.data.survey import Survey
 from skts2vec.data.views import choose_views
+from skts2vec.inference.lanes import lane_share
+from skts2vec.inference.linear_path import LinearPath
 from skts2vec.model.devices import resolve_device
 from skts2vec.model.network import EncoderConfig
 from skts2vec.model.weights import Weights
@@ -152,6 +154,11 @@ def _begin(
         require_room_to_train(config, 1, 1, resolve_device("cpu"))
         weights = random_weights(config, seed)
     model = FittedModel(weights, schema, preparation, settings.options)
+    if adapts and settings.level.causal:
+        lane_width, compressed = lane_share(model.width, model.n_lanes), settings.scale == "channel"
+        model = replace(
+            model, linear_path=LinearPath.suited_to(lane_width, model.context, compressed)
+        )
     return Fit(model, Progress(seed, np.empty(0), adapts=adapts))
 
 

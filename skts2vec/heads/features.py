@@ -62,8 +62,7 @@ class Features:
             summaries, np.where(known, summaries, 0).sum(0) / known.sum(0).clip(1), where=~known
         )
         scaled = replace(self, scaler=fit_scaler(raw), factors=np.ones(raw.shape[1], np.float32))
-        n_lanes = model.preparation.n_inputs // model.weights.config.input_dims
-        parts = np.r_[model.pooling.lanes(n_lanes), np.full(self.n_summaries, n_lanes)]
+        parts = np.r_[model.pooling.lanes(model.n_lanes), np.full(self.n_summaries, model.n_lanes)]
         few = examples.sample(WEIGHED_SERIES)
         errors = _errors(scaled.finish_(raw[few]), parts, examples[few])
         weights = (errors.min() / errors) ** SHARPNESS
