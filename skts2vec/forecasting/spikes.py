@@ -1,0 +1,51 @@
+"""Find values so far from their neighbours that they are glitches, not history."""
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+FAR = 4.0  # times the largest ordinary change
+RARE, FEWEST_ORDINARY = 0.04, 5  # the largest ordinary change has this share, or count, above it
+NEIGHBOURHOOD = 7  # so a run of four is a new level
+FEWEST_VALUES = 10
+
+
+def without_spikes(
+    values: np.ndarray, seasons: tuple[int, ...] = (), flat_has_spikes: bool = True
+) -> np.ndarray:
+    """Give `values` with NaN for each spike. A peak that comes back with a season is none."""
+    places = np.flatnonzero(~np.isnan(values))
+    if len(places) < FEWEST_VALUES:
+        return values
+    known = values[places]
+    changes = np.abs(np.diff(known))
+    rank = max(FEWEST_ORDINARY, int(RARE * len(changes)))
+    limit = FAR * np.partition(changes, -rank)[-rank]
+    if changes.max() <= limit or not (limit or flat_has_spikes):
+        return values
+    bumps = known - median_filter(known, NEIGHBOURHOOD, mode="mirror")
+    low, high = np.quantile(known, [0.1, 0.9], method="nearest")
+    far = np.abs(bumps) > max(limit, high - low)
+    far[-1] &= changes[-1] > FAR * changes[-2]  # or else it is fast growth, or a new level
+    far[0] &= changes[0] > FAR * changes[1]
+
+    everywhere = np.zeros(len(values))
+    everywhere[places] = bumps
+    spikes = places[far]
+    for shift in (sign * period for period in seasons for sign in (-1, 1)):
+        inside = (spikes + shift >= 0) & (spikes + shift < len(values))
+        echo = everywhere.take(spikes + shift, mode="clip") / everywhere[spikes]
+        spikes = spikes[~(inside & (echo > 1 / FAR))]
+    cleaned = values.copy()
+    cleaned[spikes] = np.nan
+    return cleaned
+
+
+def kept_above_zero(quantiles: np.ndarray, history: np.ndarray) -> np.ndarray:
+    """Keep forecasts of a series that was never negative so, and of a positive one positive."""
+    lowest = np.nanmin(history)
+    if lowest < 0:
+        lowest = np.nanmin(without_spikes(history))
+    if lowest <= 0:
+        return quantiles if lowest < 0 else np.maximum(quantiles, 0)
+    knee = lowest / 4  # below it quantiles bend toward zero, and so stay in order
+    return np.where(quantiles < knee, knee / (2 - np.minimum(quantiles / knee, 1)), quantiles)
