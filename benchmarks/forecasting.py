@@ -1,5 +1,6 @@
 """TS2VecForecaster's test MSE from every origin, fitted on the training part alone."""
 
+import argparse
 from functools import partial
 
 import numpy as np
@@ -8,9 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks.common import DATA, Results, seconds, show
 from benchmarks.forecasting_data import load_task
-from skts2vec.data.spans import Spans
 from skts2vec.sktime import TS2VecForecaster
-from skts2vec.sktime.forecaster import default_transformer
 
 HORIZONS = {
     "ETTh1": (24, 48, 96, 168, 192, 336, 720),
@@ -23,11 +22,7 @@ TASKS = [(name, "multivariate") for name in HORIZONS] + [
     ("ETTh1", "univariate"),
     ("ETTm1", "univariate"),
 ]
-TRANSFORMERS = {
-    "lags alone": "drop",
-    "untrained": default_transformer().set_params(max_iter=0),
-    "default": None,
-}
+TRANSFORMERS = {"default": "drop", "with the encoder": None}
 
 
 def evaluate(name: str, setting: str, method: str) -> dict[str, float]:
@@ -41,12 +36,10 @@ def evaluate(name: str, setting: str, method: str) -> dict[str, float]:
         )
 
     errors = dict.fromkeys(HORIZONS[name], 0.0)
-    for number, values in enumerate(series):
+    for values in series:
         if method in TRANSFORMERS:  # what update and predict give, for all origins at once
-            origins = Spans(
-                np.array([number]), np.array([test_start - 1]), np.array([len(values) - 1])
-            )
-            paths = forecaster.model_.forecast_from(series, origins)
+            pasts = [values[:end] for end in range(test_start, len(values))]
+            paths = forecaster.model_.forecast(pasts, longest, [0.5])[..., 0]
         else:
             season = SEASONS[name]
             paths = sliding_window_view(values[test_start - season : -1], season)[
@@ -59,9 +52,12 @@ def evaluate(name: str, setting: str, method: str) -> dict[str, float]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--encoder", action="store_true", help="also with the embedding")
+    methods = ["seasonal naive", *TRANSFORMERS][: 3 if parser.parse_args().encoder else 2]
     results = Results("forecasting")
     for name, setting in TASKS:
-        for method in "seasonal naive", *TRANSFORMERS:
+        for method in methods:
             results.measure(
                 partial(evaluate, name, setting, method),
                 dataset=name,

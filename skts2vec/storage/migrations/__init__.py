@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from skts2vec.storage.migrations import detector, transformer
+from skts2vec.storage.migrations import detector, forecaster, transformer
 from skts2vec.storage.migrations.transformer import from_format_1
 
 __all__ = ["from_format_1", "from_pickle"]
@@ -11,6 +11,7 @@ __all__ = ["from_format_1", "from_pickle"]
 # From the attributes that each public class pickled to those that it has today.
 FROM_PICKLE: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {
     "TS2VecTransformer": transformer.from_pickle,
+    "TS2VecForecaster": forecaster.from_pickle,
     "FeatureStream": transformer.stream_from_pickle,
     "TS2VecAnomalyDetector": detector.from_pickle,
     "ScoreStream": detector.stream_from_pickle,

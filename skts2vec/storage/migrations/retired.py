@@ -9,8 +9,13 @@ RETIRED = {
     "skts2vec.anomaly.signals": ["Signals"],
     "skts2vec.data.scaling": ["Scaling"],
     "skts2vec.features": ["Featurizer"],
+    "skts2vec.forecasting.bands": ["Band", "RegressorHead"],
+    "skts2vec.forecasting.direct": ["DirectForecaster"],
+    "skts2vec.forecasting.exogenous": ["ExogenousEffect"],
+    "skts2vec.forecasting.ridge": ["RidgeHead"],
     "skts2vec.model.encoder": ["Encoder"],
     "skts2vec.model.optimizer": ["TrainingState"],
+    "skts2vec.sktime.tracks": ["Track"],
     "skts2vec.stream": ["History"],
 }
 
