@@ -226,13 +226,14 @@ class AnomalyDisplay:
                 below.axvspan(event.start, event.end, color=color, alpha=0.2, label=label)
         if self.series.shape[1] > 1:
             for event in events.dropna(subset="score").nsmallest(MOST_NAMES, "score").itertuples():
+                middle = event.start + (event.end - event.start) / 2
                 place: dict[str, Any] = {
                     "xytext": (0, 3),
                     "textcoords": "offset points",
                     "ha": "center",
                 }
                 below.annotate(
-                    str(event.channel), (event.start, -event.score), parse_math=False, **place
+                    str(event.channel), (middle, -event.score), parse_math=False, **place
                 )
 
 

@@ -176,7 +176,9 @@ def test_the_kernel_finds_the_true_neighbours(size, k, radius):
     points, queries = noise(size, 9), noise(203, 9, seed=1)
     known = Neighbors.learn(points, np.full(size, radius), k, size)
     distances = cdist(queries / known.spread, points / known.spread)
+    nearest = distances.min(1)
     distances[np.abs(np.arange(size) - distances.argmin(1)[:, None]) <= radius] = np.inf
-    expected = np.sort(distances)[:, :k].mean(1)
+    others = np.sort(distances)[:, :k]
+    expected = (others.sum(1) - nearest / others[:, 0] * (others[:, -1] - nearest)) / k
     queries[7, 2] = expected[7] = np.nan
     assert_close(known.distances(queries), expected)

@@ -41,3 +41,16 @@ def test_the_demo(tmp_path, capsys):
 def test_the_long_csv_example(capsys):
     runpy.run_path(str(ROOT / "docs/examples/long_csv.py"))
     assert float(capsys.readouterr().out.split()[-1]) >= 0.8
+
+
+def test_the_monitoring_example(tmp_path, capsys):
+    runpy.run_path(str(ROOT / "docs/examples/monitor_hosts.py"))
+    out = capsys.readouterr().out
+    assert re.findall(r"page: (.*) since", out) == [
+        "web2, anomaly in latency",
+        "web1, anomaly in requests",
+        "web5, gap",
+        "web2, anomaly in latency",
+    ]
+    assert re.findall("new normal of (.*)", out) == ["web2"]
+    assert (tmp_path / "monitor_hosts.png").stat().st_size > 10_000

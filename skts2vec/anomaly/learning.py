@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skts2vec.anomaly.expectations import LEARNERS
-from skts2vec.anomaly.history import ages, bridged
+from skts2vec.anomaly.history import bridged
 from skts2vec.anomaly.memory import Memory
 from skts2vec.anomaly.neighbors import Neighbors
 from skts2vec.anomaly.normal import Normal, Reader, Signal, strangeness
@@ -20,15 +20,18 @@ FEWEST_STEPS = 4
 USUAL = 0.9  # the quantile of normal data that deviations are measured from
 # The least that counts as usual, in spreads of a view. One number always has near neighbours, so
 # these say how far beyond the range seen it may go.
-LEAST_USUAL = {"value": 0.28, "calendar": 0.6, "peers": 0.6, "masked": 0.0}
+LEAST_USUAL = {"value": 0.28, "calendar": 0.8, "peers": 0.8, "masked": 0.0}
 RESOLUTION = 0.03
+NOISE_SHARE = 0.3  # of a large step: a noisy value may go that much farther
 # Steps this close in time are one occurrence: a share of the memory, and at least so many.
 OCCURRENCE_SHARE, OCCURRENCE_STEPS = 0.03, 32
+OCCURRENCES_A_BATCH = 10
 COLD_STARTS, COLD_TOLERANCE = 24, 0.5
 # What would page this often in training is a habit: some blocks of steps, and one in so many more.
 BLOCK, ALARMING_BLOCKS, BLOCKS_AN_ALARM = 250, 3, 4
+CROWD_MARGIN = 0.5  # above the usual worst channel, which among hundreds is high by chance
 TIE = 1e-6  # a score that equals the threshold stays below it despite rounding
-SMALL_TABLE = 400
+SMALL_TABLE = 300
 
 
 @dataclass(frozen=True)
@@ -50,15 +53,15 @@ class Learner:
         stages = rates, *fit_stages(sample, "channel", differences=True, causal=True, views=views)
         reader = Reader(stages, 2 * (~np.isnan(memory.values)).sum(0) > count)
         stretch = self._read(reader, memory)
-        cold = self._read(reader, self._with_cold_starts(memory))
         signals, deviations = {}, {}
         for view in self.recipe.backs:
             if learnt := self._signal(view, stretch, memory):
                 signal, strange = learnt
-                if view.is_encoded:
-                    signal = replace(signal, trust=self._trust(signal, view, cold))
+                if view.is_encoded and view.steps == 1 and self.model.history:
+                    warm = signal.weigh(strange, stretch)
+                    signal = replace(signal, trust=self._trust(signal, view, reader, memory, warm))
                 signals[view.name], deviations[view.name] = signal, signal.weigh(strange, stretch)
-        scores = self.recipe.combine(deviations, len(memory)).fresh.max(1)[memory.observed]
+        scores = self.recipe.combine(deviations, len(memory)).fresh[memory.observed]
         return Normal(reader, signals, self._threshold(scores, memory) - MARGIN, memory)
 
     def _read(self, reader: Reader, memory: Memory) -> Stretch:
@@ -78,41 +81,51 @@ class Learner:
             rows = np.where(memory.observed[:, None, None], rows, np.nan)
         # A short batch that is accepted as normal counts as several occurrences.
         radius = max(OCCURRENCE_SHARE * memory.n_observed, OCCURRENCE_STEPS)
-        radii = np.clip((memory.batch_sizes - view.steps) / 4, 0, radius)
+        radii = np.clip((memory.batch_sizes - view.steps) / OCCURRENCES_A_BATCH, 0, radius)
         if view.kind != "masked":
             neighbors = tuple(
                 Neighbors.learn(lane, radii, self.n_neighbors, self.n_points)
                 for lane in rows.swapaxes(0, 1)
             )
         strange = strangeness(rows, neighbors)
-        usual = np.maximum(
-            [_usual(lane) for lane in strange.T], LEAST_USUAL.get(view.kind, RESOLUTION)
-        )
+        usual = np.maximum([_usual(lane) for lane in strange.T], _least_usual(view, stretch))
         return Signal(usual, neighbors, expectation), strange
 
-    def _with_cold_starts(self, memory: Memory) -> Memory:
-        """Cut the history off at some training steps, to see how normal data then looks."""
-        length = self.model.history + self.recipe.pooled
-        count = int(np.clip(len(memory) // (2 * length), 1, COLD_STARTS))
-        starts = np.linspace(0, max(0, len(memory) - length), count + 1)[1:].astype(np.intp)
-        return Memory.joined((memory[start : start + length] for start in starts), length)
+    def _trust(
+        self, signal: Signal, view: View, reader: Reader, memory: Memory, warm: np.ndarray
+    ) -> np.ndarray:
+        """Give a factor for each age, which makes a cold start harmless.
 
-    def _trust(self, signal: Signal, view: View, cold: Stretch) -> np.ndarray:
-        """Give a factor for each age, which shrinks a cold start's deviation to a harmless one."""
-        full = self.model.history + view.steps - 1
-        deviations = signal.deviations(view, cold, len(cold.inputs))
-        age = ages(cold.lane_present, full)
-        worst = np.array([_usual(deviations[age == own]) for own in range(full)] + [0.0])
+        The history is cut off at some training steps, to see how much that adds to `warm`.
+        """
+        full = min(self.model.history, len(memory))
+        count = int(np.clip(len(memory) // (2 * full + 1), 1, COLD_STARTS))
+        starts = np.linspace(0, len(memory) - full, count + 1)[1:].astype(np.intp)
+        steps = starts[:, None] + np.arange(full)
+        cuts = Memory.joined([memory[start : start + full] for start in starts], full)
+        cold = self._read(reader, cuts)
+        rows = 2 * full * np.arange(count)[:, None] + np.arange(full)
+        added = signal.deviations(view, cold, len(cuts))[rows] - warm[steps]
+        worst = np.array([_usual(added[:, age]) for age in range(full)] + [0.0])
         return COLD_TOLERANCE / np.fmax(np.fmax.accumulate(worst[::-1])[::-1], COLD_TOLERANCE)
 
-    def _threshold(self, scores: np.ndarray, memory: Memory) -> float:
+    def _threshold(self, lanes: np.ndarray, memory: Memory) -> float:
+        scores = lanes.max(1)
         if self.contamination is not None:
             return float(np.quantile(scores, 1 - self.contamination)) + TIE
         if _is_small_table(memory):
             return float(np.sort(scores)[-2]) + TIE
         peaks = np.sort(np.maximum.reduceat(scores, np.arange(0, len(scores), BLOCK)))[::-1]
         habit = peaks[ALARMING_BLOCKS + len(peaks) // BLOCKS_AN_ALARM :].max(initial=-np.inf)
-        return float(max(_usual(scores) + MARGIN, habit))
+        return float(max(_usual(lanes) + MARGIN, _usual(scores) + CROWD_MARGIN, habit))
+
+
+def _least_usual(view: View, stretch: Stretch) -> np.ndarray | float:
+    least = LEAST_USUAL.get(view.kind, RESOLUTION)
+    if view.kind != "value":
+        return least
+    steps = np.abs(np.diff(stretch.z, axis=0))
+    return np.fmax(least, NOISE_SHARE * np.array([_usual(own) for own in steps.T]))
 
 
 def _is_small_table(memory: Memory) -> bool:

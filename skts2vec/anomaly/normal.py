@@ -14,6 +14,7 @@ from skts2vec.core.fitted import FittedModel
 from skts2vec.data.records import record
 from skts2vec.data.stages import Stage
 
+WORST_SHARE = 0.1  # of the worst channel's excess, in an alarm's severity
 ECHO_ROOM = 0.01  # echoes keep their order within this much below the threshold
 
 
@@ -82,7 +83,7 @@ class Reader:
         if count_lanes(model) < values.shape[1]:
             lanes = self._as_one(lanes[0]), self._as_one(lanes[1])
         embeddings = embed(model, recipe, inputs[0], n_rows)
-        return Stretch(inputs[0], observed, seconds, embeddings, *lanes)
+        return Stretch(inputs[0], observed, seconds, embeddings, model.context, *lanes)
 
     def _as_one(self, there: np.ndarray) -> np.ndarray:
         return np.reshape(there.any(1) & there[:, self.required].all(1), (-1, 1))
@@ -125,5 +126,5 @@ def _score(total: np.ndarray, fresh: np.ndarray) -> np.ndarray:
     """The worst channel decides on an alarm, and all the channels say how severe it is."""
     worst = total.max(1)
     echo = np.minimum(worst, MARGIN - ECHO_ROOM / (1 + np.maximum(worst, 0)))
-    severity = MARGIN + np.maximum(total, 0).mean(1)
+    severity = MARGIN + np.maximum(total, 0).mean(1) + WORST_SHARE * np.maximum(worst - MARGIN, 0)
     return np.minimum(np.maximum(fresh.max(1), echo), severity)

@@ -28,7 +28,7 @@ class View:
 
     @property
     def is_encoded(self) -> bool:
-        return self.kind in ("embedding", "masked")
+        return self.kind in ("embedding", "pooled", "masked")
 
 
 PRESENT = View("statistics", 4)
@@ -85,11 +85,6 @@ class Recipe:
             backs[term.view] = max(term.back, backs.get(term.view, 0))
         return backs
 
-    @property
-    def pooled(self) -> int:
-        """The most embeddings that a view is made of."""
-        return max((view.steps for view in self.backs if view.is_encoded), default=0)
-
     def combine(self, deviations: dict[str, np.ndarray], n_rows: int) -> Evidence:
         """Weigh `(time, lanes)` deviations, where NaN means that a view has nothing to say."""
         parts = [
@@ -124,8 +119,8 @@ STEP, LEVELS = View("embedding"), View("levels", 64)
 ENCODED = (
     Term(STEP, 0.1),
     Term(STEP, 0.025, mean_over=8),
-    Term(View("embedding", 32), 0.1),
-    Term(View("embedding", 96), 0.075),
+    Term(View("pooled", 32), 0.1),
+    Term(View("pooled", 96), 0.075),
 )
 WINDOWS = tuple(
     Term(view, 0.05) for view in (PRESENT, View("statistics", 64), LEVELS, View("shape", 192))

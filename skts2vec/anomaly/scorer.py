@@ -44,9 +44,11 @@ class Scorer:
     @cached_property
     def reach(self) -> int:
         """How many earlier raw steps a score depends on."""
-        encoded = self.recipe.pooled + self.model.context
-        backs = self.recipe.backs.items()
-        sights = (back + (encoded if view.is_encoded else view.steps) for view, back in backs)
+        backs = self.recipe.backs
+        encoded = self.model.context + max(view.steps * view.is_encoded for view in backs)
+        sights = (
+            back + (encoded if view.is_encoded else view.steps) for view, back in backs.items()
+        )
         return max(sights) + self.recipe.bridge + 2  # a rate, and its difference
 
     def learn(self, panel: Panel) -> Self:

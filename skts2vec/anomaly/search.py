@@ -52,6 +52,24 @@ def _lowest(squares: Any, minima: Any) -> int:
     return found
 
 
+@numba.njit
+def _mean_distance(squares: Any, minima: Any, radii: Any, n_neighbors: int, match: float) -> float:
+    place, passed_over = _lowest(squares, minima), 0.0
+    if place >= 0 and squares[place] < match**2:
+        passed_over = np.sqrt(squares[place])
+        squares[max(place - radii[place], 0) : place + radii[place] + 1] = np.inf
+    count, total, first, last = 0, 0.0, 0.0, 0.0
+    for _ in range(n_neighbors):
+        place = _lowest(squares, minima)
+        if place < 0:
+            break
+        last, squares[place] = np.sqrt(squares[place]), np.inf
+        count, total, first = count + 1, total + last, first if count else last
+    if passed_over > 0 and count:
+        total -= passed_over / first * (last - passed_over)
+    return total / count if count else np.nan
+
+
 @kernel("void(f4[:, ::1], f4[:, ::1], i4[::1], i8, f8, f8[::1])")
 def mean_distances(
     queries: np.ndarray,
@@ -64,20 +82,12 @@ def mean_distances(
     """Set `out` to each query's mean distance to its neighbours, or to NaN if it has none.
 
     `points` is `(dims, size)`, with a size that is a multiple of `WIDTH`. If the nearest point
-    is closer than `match`, it and the points within its radius are passed over.
+    is closer than `match`, it and the points within its radius are passed over. It then takes
+    the last neighbour's place only as far as the others bear it out: in full if the next is as
+    near, and not at all if it is an exact match.
     """
     tile, minima = np.empty((TILE_ROWS, points.shape[1]), np.float32), np.empty(WIDTH, np.float32)
     for row in range(len(queries)):
         if row % TILE_ROWS == 0:
             _measure(queries, row, points, tile)
-        squares, total, count = tile[row % TILE_ROWS], 0.0, 0
-        place = _lowest(squares, minima)
-        if place >= 0 and squares[place] < match**2:
-            squares[max(place - radii[place], 0) : place + radii[place] + 1] = np.inf
-        for _ in range(n_neighbors):
-            place = _lowest(squares, minima)
-            if place < 0:
-                break
-            total, count = total + np.sqrt(squares[place]), count + 1
-            squares[place] = np.inf
-        out[row] = total / count if count else np.nan
+        out[row] = _mean_distance(tile[row % TILE_ROWS], minima, radii, n_neighbors, match)

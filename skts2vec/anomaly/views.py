@@ -25,6 +25,7 @@ class Stretch:
     observed: np.ndarray  # (time, channels)
     seconds: np.ndarray  # (time,): the time on the wall, or NaN
     embeddings: np.ndarray  # (the last steps, lanes, masks, width)
+    context: int  # how many earlier steps an embedding sees
     lane_observed: np.ndarray  # (time, lanes)
     lane_present: np.ndarray  # observed, or in a bridged gap
 
@@ -83,6 +84,13 @@ def _embedding(stretch: Stretch, steps: int, n_rows: int) -> np.ndarray:
     return features[-n_rows:]
 
 
+def _pooled(stretch: Stretch, steps: int, n_rows: int) -> np.ndarray:
+    """Only for windows whose embeddings saw no gap, since those would set the maxima."""
+    gaps = np.where(stretch.lane_present, 0, np.float32(np.nan))
+    whole = windows(gaps, steps + stretch.context, n_rows).sum(-1)
+    return _embedding(stretch, steps, n_rows) + whole[..., None]
+
+
 def _masked(stretch: Stretch, steps: int, n_rows: int) -> np.ndarray:
     """The paper's score: how far the embedding moves when its newest point is hidden."""
     features = stretch.embeddings[-n_rows:]
@@ -114,6 +122,7 @@ def _shape(stretch: Stretch, steps: int, n_rows: int) -> np.ndarray:
 
 DESCRIPTIONS = {
     "embedding": _embedding,
+    "pooled": _pooled,
     "masked": _masked,
     "statistics": _statistics,
     "levels": _levels,
