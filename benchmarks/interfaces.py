@@ -16,7 +16,6 @@ from sklearn.svm import SVC
 
 from benchmarks.common import Results, random_walks, seconds, show
 from skts2vec import TS2VecAnomalyDetector, TS2VecTransformer, as_panel
-from skts2vec.detector import default_transformer
 from skts2vec.sktime import TS2VecForecaster, TS2VecPanelTransformer
 
 Case = tuple[str, int, Callable[[], Any]]  # its name, its timestamps (0 if beside the point)
@@ -90,7 +89,7 @@ def recording_cases() -> Iterator[Case]:
     yield "masked and unmasked together, 100,000 steps", 100_000, lambda: sum(1 for _ in both())
     yield "feature stream, one point", 0, partial(model.stream().update, 0.5)
 
-    detector = TS2VecAnomalyDetector(default_transformer().set_params(max_iter=0, device="cpu"))
+    detector = TS2VecAnomalyDetector().set_params(transformer__device="cpu")
     yield (
         "detector fit, 100,000 steps, less the encoder's training",
         0,

@@ -24,13 +24,13 @@ from skts2vec.data.panel import Panel
 from skts2vec.model.devices import check_device_name
 from skts2vec.storage import stored
 from skts2vec.storage.files import PathLike
-from skts2vec.transformer import TS2VecTransformer, fit_wrapped
+from skts2vec.transformer import TS2VecTransformer, Wrapper, fit_wrapped
 
 # The parameters that `fit` builds into the scorer.
 BOUND = "method", "n_neighbors", "memory_size", "contamination"
 
 
-class TS2VecAnomalyDetector(stored.Stored, OutlierMixin, BaseEstimator):
+class TS2VecAnomalyDetector(stored.Stored, Wrapper, OutlierMixin, BaseEstimator):
     """Score each timestamp by how unlike normal data it is, and list the incidents.
 
     Scores are causal. Each series of a panel, and each channel, is judged against its own past,
@@ -122,7 +122,7 @@ class TS2VecAnomalyDetector(stored.Stored, OutlierMixin, BaseEstimator):
         """
         self._validate_params()
         require_within_limits(n_neighbors=self.n_neighbors)
-        given = default_transformer() if self.transformer is None else self.transformer
+        given = self.default_transformer() if self.transformer is None else self.transformer
         transformer = fit_wrapped(
             given, X, self.random_state, level="timestamp", scale="channel", standardize=False
         )
@@ -226,12 +226,10 @@ class TS2VecAnomalyDetector(stored.Stored, OutlierMixin, BaseEstimator):
         loaded.transformer_.set_params(device=device)
         return loaded
 
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those such as `transformer__context` also reach the default."""
-        nested = any(name.startswith("transformer__") for name in params)
-        if nested and params.get("transformer", self.transformer) is None:
-            params["transformer"] = default_transformer()
-        return super().set_params(**params)
+    @staticmethod
+    def default_transformer() -> TS2VecTransformer:
+        """Give the transformer that `transformer=None` stands for."""
+        return TS2VecTransformer(level="timestamp", context=32, max_iter=0)
 
     def _scorer(self) -> Scorer:
         check_is_fitted(self)
@@ -290,10 +288,6 @@ class ScoreStream(stored.Stored):
         """
         self._live = self._live.accept(X)
         return self
-
-
-def default_transformer() -> TS2VecTransformer:
-    return TS2VecTransformer(level="timestamp", context=32, max_iter=0)
 
 
 def _refuse_reordered(frozen: TS2VecTransformer, panel: Panel) -> None:

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted
 
+from skts2vec.anomaly.events import row_labels
 from skts2vec.data.containers import read_panel
 from skts2vec.data.panel import Panel
 from skts2vec.data.spans import Spans
@@ -195,7 +196,7 @@ class AnomalyDisplay:
             raise ValueError(f"AnomalyDisplay shows one recording. Pass series, as in {ids[0]!r}.")
         number = 0 if series is None else ids.index(series)
         rows = panel.row_places(number, 0, panel.sizes[number])
-        labels = None if panel.rows is None else panel.rows[rows].get_level_values(-1)
+        labels = row_labels(panel, rows)
         frame = _one_series(replace(panel, rows=labels), number)
         events = events[np.array([id == ids[number] for id in events.series], bool)]
         events = events.assign(**{n: _places(events[n], labels, frame) for n in ("start", "end")})

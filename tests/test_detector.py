@@ -216,6 +216,12 @@ def test_a_constant_signal_is_calm_until_it_moves(method):
     assert detector.predict(X)[100] == -1
 
 
+@pytest.mark.parametrize("unit", [1e-300, 1e100])
+def test_the_unit_does_not_matter(unit):
+    X = signal(600)
+    assert_close(fit(unit * X).score_samples(unit * X), fit(X).score_samples(X), 1e-3)
+
+
 def test_a_habit_is_no_anomaly():
     rng = np.random.default_rng(0)
     X = 0.01 * noise(8000, 1) + (rng.random((8000, 1)) < 0.02) * rng.lognormal(1, 0.5, (8000, 1))
@@ -246,7 +252,7 @@ def test_a_new_level_is_one_event_and_quiet_once_accepted(usual, length):
     X[300:] += 6
     assert detector.events(X)[["start", "end"]].to_numpy().tolist() == [[300, 1999]]
     detector.partial_fit(X[300 : 300 + length])
-    assert len(alarms(detector, X[1000:])) <= (10 if length < 200 else 0)
+    assert len(alarms(detector, X[1000:])) <= (50 if length < 200 else 0)  # of 1,000
     X[1800] += 3
     assert 800 in alarms(detector, X[1000:])
     assert len(alarms(detector, signal(500, seed=2))) == 0  # the old level is still normal

@@ -64,6 +64,8 @@ def test_events_of_undated_rows_have_their_labels():
     detector = TS2VecAnomalyDetector().fit(X[:600])
     assert detector.events(X[600:]).start.tolist() == [800]
     assert detector.events(pd.concat({"u": X[600:]})[::-1]).start.tolist() == [800]
+    by_unit = X[600:].set_axis(pd.Index(["u"] * 300, name="unit"))
+    assert detector.events(by_unit)[["series", "start"]].to_numpy().tolist() == [["u", 200]]
 
 
 @settings(max_examples=6, deadline=None, derandomize=True)

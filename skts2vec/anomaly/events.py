@@ -72,11 +72,8 @@ def step_label(panel: Panel, number: int, grid: Grid | None, first: int, step: i
     """Label the step that is `step` after `first`: by its time, its row's label or its place."""
     step += first
     if panel.clock is None:
-        if panel.rows is None:
-            return step
-        place = np.r_[panel.row_places(number, step, 1)][0]
-        label = panel.rows[place]
-        return label[-1] if isinstance(panel.rows, pd.MultiIndex) else label
+        labels = row_labels(panel, panel.row_places(number, step, 1))
+        return step if labels is None else labels[0]
     times, steps = panel.times_of(number), panel.steps_of(number)
     assert times is not None
     row = int(np.searchsorted(steps, step))
@@ -89,6 +86,13 @@ def step_label(panel: Panel, number: int, grid: Grid | None, first: int, step: i
     if step == (steps[row - 1] + 1 if row else len(past)) and before[-1:].notna().any():
         return grid.times([1], before)[0]
     return grid.times([step - steps[row]], times[: row + 1])[0]
+
+
+def row_labels(panel: Panel, rows: slice | np.ndarray) -> pd.Index | None:
+    """Give the labels that tell rows of one series apart, if there are any."""
+    if panel.rows is None or (panel.ids is not None and panel.rows.nlevels == 1):
+        return None
+    return panel.rows[rows].get_level_values(-1)
 
 
 def as_table(events: Iterable[tuple[Any, Event]], names: tuple[str, ...] | None) -> pd.DataFrame:

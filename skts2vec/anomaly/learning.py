@@ -29,7 +29,7 @@ OCCURRENCES_A_BATCH = 10
 COLD_STARTS, COLD_TOLERANCE = 24, 0.5
 # What would page this often in training is a habit: some blocks of steps, and one in so many more.
 BLOCK, ALARMING_BLOCKS, BLOCKS_AN_ALARM = 250, 3, 4
-CROWD_MARGIN = 0.5  # above the usual worst channel, which among hundreds is high by chance
+CROWD_MARGIN = 0.48  # above the usual worst channel, which among hundreds is high by chance
 TIE = 1e-6  # a score that equals the threshold stays below it despite rounding
 SMALL_TABLE = 300
 

@@ -9,10 +9,11 @@ import numpy as np
 from skts2vec.anomaly.history import trailing_mean, windows
 from skts2vec.data.records import record
 
-MARGIN = 0.6  # how far an alarm lies above the top tenth of normal scores
+MARGIN = 0.55  # how far an alarm lies above the top tenth of normal scores
+MAKING_UP = 0.5  # a power: 1 would take the mean of the views that are heard, and 0 their sum
 # A step is loud if its last few values are this many times as strange as usual. A later one is
 # calm if they are less than CALM times as strange, and have faded by a factor since the peak.
-LOUD, CALM, FADED = 6.0, 4.0, 3.0
+LOUD, CALM, FADED = 10.0, 4.0, 3.0
 
 
 @record("anomaly_view")
@@ -92,7 +93,8 @@ class Recipe:
             for term in self.terms
             if term.view.name in deviations
         ]
-        blame = total = sum(part for term, part in parts if not term.alone)
+        added = sum(part for term, part in parts if not term.alone)
+        blame = total = added * self._boost(deviations, n_rows)
         echoes = self._echoes(deviations, n_rows)
         fresh = np.where(echoes, -MARGIN, total)
         for term, part in parts:
@@ -105,6 +107,16 @@ class Recipe:
             total, fresh = np.fmax(total, part), np.fmax(fresh, part)
             blame = blame + np.fmax(part, 0)
         return Evidence(np.asarray(total), fresh, np.asarray(blame))
+
+    def _boost(self, deviations: dict[str, np.ndarray], n_rows: int) -> np.ndarray:
+        """Let the views that have their history make up for the others.
+
+        Not in full, since a few views are noisier than many.
+        """
+        terms = [term for term in self.terms if not term.alone]
+        heard = sum(term.weight * ~np.isnan(deviations[term.view.name][-n_rows:]) for term in terms)
+        share = heard / sum(term.weight for term in terms)
+        return np.where(share > 0, share, 1) ** -MAKING_UP
 
     def _echoes(self, deviations: dict[str, np.ndarray], n_rows: int) -> np.ndarray | bool:
         """Mark the calm steps that look strange only since a loud one is still in their past."""
@@ -133,7 +145,7 @@ RANGES = (
 )
 RECIPES = {
     "combined": Recipe(ENCODED + WINDOWS + RANGES),
-    "windows": Recipe((*(replace(term, weight=0.1) for term in WINDOWS), *RANGES)),
+    "windows": Recipe((*(replace(term, weight=0.08) for term in WINDOWS), *RANGES)),
     "neighbors": Recipe((Term(STEP, 0.4),)),
     "masked": Recipe((Term(View("masked"), 0.5, baseline=21),)),  # the paper's baseline
 }

@@ -59,30 +59,11 @@ class Scorer:
                 "Fit it again, on the old data and the new."
             )
         scorer = self if self.normals else replace(self, zone=zone_name(panel.clock))
-        keys, fewest = (
-            keys_of(panel),
-            FEWEST_UNNAMED_STEPS if panel.ids is None else FEWEST_OWN_STEPS,
+        schema = self.model.schema.with_history(panel, self.reach)
+        model = replace(
+            self.model, schema=replace(schema, tails=schema.tails or self.model.schema.tails)
         )
-        n_lanes = max(len(set(keys) | set(self.normals)), 1) * panel.n_channels
-        n_points = min(_share(POINTS, n_lanes), MOST_POINTS)
-        learner = Learner(self.model, self.recipe, self.n_neighbors, n_points, self.contamination)
-        normals, spans, others = dict(self.normals), panel.wanted, []
-        for number, key in enumerate(keys):
-            own = spans[[number]]
-            if key in normals and key != LONE:
-                normals[key] = scorer._learn(learner, panel, own, normals[key])
-            elif key != LONE and scorer._has_steps(panel, own, fewest):
-                normals[key] = scorer._learn(learner, panel, own, None)
-            else:
-                others.append(number)
-        shared = replace(learner, n_points=min(_share(POINTS, panel.n_channels), MOST_POINTS))
-        if not self.normals and len(panel) == len(normals) == 1:
-            normals[LONE] = normals[keys[0]]
-        elif others or not self.normals:
-            spans = spans[others] if self.normals else spans
-            normals[LONE] = scorer._learn(shared, panel, spans, normals.get(LONE))
-        model = replace(self.model, schema=self.model.schema.with_history(panel, self.reach))
-        return replace(scorer, model=model, normals=normals)
+        return replace(scorer, model=model, normals=scorer._normals_with(panel))
 
     def verdicts(self, panel: Panel, starts: np.ndarray) -> Iterator[Verdict]:
         """Judge each series from its step in `starts` on."""
@@ -107,7 +88,25 @@ class Scorer:
             panel.write_rows(out, number, starts[number], verdict.scores)
         return out
 
-    def _learn(self, learner: Learner, panel: Panel, spans: Spans, known: Normal | None) -> Normal:
+    def _normals_with(self, panel: Panel) -> dict[str, Normal]:
+        keys, normals, spans, others = keys_of(panel), dict(self.normals), panel.wanted, []
+        n_series = len({*keys, *normals})
+        for number in np.flatnonzero(spans.lengths):
+            key, own = keys[number], spans[[number]]
+            if key != LONE and (key in normals or self._has_enough_steps(panel, own)):
+                normals[key] = self._normal(panel, own, normals.get(key), n_series)
+            else:
+                others.append(number)
+        if not self.normals:
+            is_lone = len(panel) == len(normals) == 1
+            normals[LONE] = normals[keys[0]] if is_lone else self._normal(panel, spans, None, 1)
+        elif others:
+            normals[LONE] = self._normal(panel, spans[others], normals[LONE], 1)
+        return normals
+
+    def _normal(self, panel: Panel, spans: Spans, known: Normal | None, n_series: int) -> Normal:
+        n_points = min(_share(POINTS, n_series * panel.n_channels), MOST_POINTS)
+        learner = Learner(self.model, self.recipe, self.n_neighbors, n_points, self.contamination)
         size = min(self.memory_size, _share(REMEMBERED_STEPS, panel.n_channels))
         if known is None or known.memory is None:
             return learner.learn(self._recall(panel, spans, size), self._rates(panel, spans))
@@ -126,11 +125,11 @@ class Scorer:
         votes = [find_trends(bridged(values, self.recipe.bridge)) for values in samples]
         return Rates(np.mean(votes, 0) > 0.5)
 
-    def _has_steps(self, panel: Panel, span: Spans, fewest: int) -> bool:
-        return (
-            span.lengths[0] >= fewest
-            and self._recall(panel, span, TREND_STEPS).n_observed >= fewest
-        )
+    def _has_enough_steps(self, panel: Panel, span: Spans) -> bool:
+        fewest = FEWEST_UNNAMED_STEPS if panel.ids is None else FEWEST_OWN_STEPS
+        if span.lengths[0] < fewest:
+            return False
+        return self._recall(panel, span, TREND_STEPS).n_observed >= fewest
 
     def _recall(self, panel: Panel, spans: Spans, size: int) -> Memory:
         runs, total = sample_runs(spans, size), min(int(spans.lengths.sum()), 2**30)

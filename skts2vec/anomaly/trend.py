@@ -49,7 +49,7 @@ def _is_steady(values: np.ndarray) -> bool:
     means = np.array([block.mean() for block in np.array_split(tamed, N_BLOCKS)])
     if np.ptp(means) <= max(LEAST_RISE * tamed.std(), 1e-12 * abs(means[0])):
         return False
-    return abs(np.corrcoef(means, np.arange(N_BLOCKS))[0, 1]) > LEAST_CORRELATION
+    return abs(np.corrcoef(means / np.ptp(means), np.arange(N_BLOCKS))[0, 1]) > LEAST_CORRELATION
 
 
 def _goes_one_way(moves: np.ndarray, lag: int) -> bool:
