@@ -77,8 +77,8 @@ class TS2VecPredictor(stored.Stored, Wrapper, BaseEstimator):
         if isinstance(X, list) and isinstance(X[0], list) and np.ndim(X[0]) == 1:
             # Rows of numbers are a table to scikit-learn, which fixes the number of columns.
             panel = replace(panel, table=None if np.ptp(panel.sizes) else X)
-        fitted = object.__new__(type(self))  # built aside, and committed at the end
-        vars(fitted).update(self.get_params(deep=False), schema_=schema)
+        fitted = type(self)(**self.get_params(deep=False))  # built aside, and committed at the end
+        fitted.schema_ = schema
         fitted._fit(panel, y, sample_weight, given)
         attributes = {name: value for name, value in vars(fitted).items() if name.endswith("_")}
         conventions.commit(self, attributes | conventions.seen_columns(self, panel, "series"))

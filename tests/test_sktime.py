@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.pipeline
 from sklearn.cluster import KMeans
@@ -12,7 +13,14 @@ from sktime.transformations.adapt import TabularToSeriesAdaptor
 from sktime.transformations.exponent import ExponentTransformer
 from sktime.utils.estimator_checks import check_estimator
 
-from skts2vec.sktime import TS2VecDetector, TS2VecForecaster, TS2VecPanelTransformer
+from skts2vec import TS2VecClassifier
+from skts2vec.sktime import (
+    TS2VecDetector,
+    TS2VecForecaster,
+    TS2VecPanelClassifier,
+    TS2VecPanelRegressor,
+    TS2VecPanelTransformer,
+)
 from tests.helpers import assert_close, long_frame, small, waves
 
 X, y = waves()
@@ -23,7 +31,16 @@ def adapter():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("estimator", [TS2VecPanelTransformer, TS2VecDetector, TS2VecForecaster])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        TS2VecPanelTransformer,
+        TS2VecPanelClassifier,
+        TS2VecPanelRegressor,
+        TS2VecDetector,
+        TS2VecForecaster,
+    ],
+)
 def test_sktime_checks(estimator):
     assert set(check_estimator(estimator, raise_exceptions=True, verbose=False).values()) == {
         "PASSED"
@@ -101,3 +118,15 @@ def test_the_plain_class_in_sktime_names_the_adapter(plain):
 def test_composing_the_plain_class_names_the_adapter(build):
     with pytest.raises(TypeError, match="TS2VecPanelTransformer"):
         build().fit(X, y)
+
+
+def test_the_predictors_agree_with_the_plain_ones():
+    panel, plain = (
+        long_frame(X, [f"u{n}" for n in range(24)][::-1]),
+        TS2VecClassifier(random_state=0),
+    )
+    adapted = TS2VecPanelClassifier(plain).fit(panel, y)
+    assert_close(adapted.predict_proba(panel), plain.fit(X, y).predict_proba(X))
+    with pytest.raises(ValueError, match="another order"):
+        adapted.fit(panel, pd.Series(y, [f"u{n}" for n in range(24)]))
+    assert_close(TS2VecPanelRegressor().fit(X, 1.0 * y).predict(X), y, 0.1)

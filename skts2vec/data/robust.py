@@ -40,8 +40,10 @@ def fit_stages(
     if robust or (scale and views.stages):
         sample = then(Standardize(*centre_and_spread(sample, np.inf if causal else WIDEST)))
     if robust and not causal:
-        far = np.maximum(FAR, 1.5 * _quantile(np.abs(sample), COMMON))
-        sample = then(Despike(far, 1.5 * _quantile(np.abs(bumps(sample)), 0.5)))
+        far = np.maximum(FAR, 3 * _quantile(np.abs(sample), COMMON))
+        sizes = np.abs(bumps(sample))
+        roughness = 1.5 * _quantile(np.where(sizes > 1e-9, sizes, np.nan), 0.5)  # where it moves
+        sample = then(Despike(far, roughness))
     for stage in views.stages:
         sample = then(stage)
     if differences and robust and not causal:

@@ -158,6 +158,12 @@ class Differences(Stage):
         return library(x).concat([x, x - _shifted(x, 1)], axis=2)
 
 
+def expand(compressed: np.ndarray, reach: float) -> np.ndarray:
+    """Undo `Compress` for values within `reach`, which must lie before its second knee."""
+    excess = (np.abs(compressed) - KNEES[0]).clip(0, np.log1p(reach - KNEES[0]))
+    return compressed + np.sign(compressed) * (np.expm1(excess) - excess)
+
+
 def bumps(x: np.ndarray) -> np.ndarray:
     """Give how far each value lies from the middle of its neighbours."""
     return x - (_shifted(x, 1) + _shifted(x, -1)) / 2

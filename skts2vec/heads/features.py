@@ -9,16 +9,16 @@ from skts2vec.core import parallel
 from skts2vec.core.calibration import fit_scaler
 from skts2vec.core.fitted import FittedModel, Options, Scaler
 from skts2vec.core.fitting import Settings, fit_model
-from skts2vec.data.inputs import Preparation, training_survey
+from skts2vec.data.inputs import Preparation
 from skts2vec.data.panel import Panel
 from skts2vec.data.records import record
 from skts2vec.data.schema import Schema
 from skts2vec.data.selection import select
 from skts2vec.data.survey import Survey
-from skts2vec.data.views import MOST_LANES, Views
+from skts2vec.data.views import MOST_LANES
 from skts2vec.heads.examples import Examples
 from skts2vec.heads.ridge import solve_exactly
-from skts2vec.heads.summaries import summarise, summary_width
+from skts2vec.heads.summaries import prepare_summaries, summarise, summary_width
 from skts2vec.storage.pretrained import pretrained
 
 KEPT_CHANNELS = 16  # of more than MOST_LANES
@@ -40,11 +40,9 @@ class Features:
     @classmethod
     def start(cls, panel: Panel, examples: Examples, device: str) -> Self:
         """Pick the channels to encode. `learn` does the rest."""
-        own, n = select(panel, examples.rows), panel.n_channels
-        summaries = Preparation.fit(
-            own, training_survey(own), "channel", False, False, Views((), n, n)
-        )
-        return cls(np.arange(n) if n <= MOST_LANES else _screen(panel, examples, device), summaries)
+        n = panel.n_channels
+        channels = np.arange(n) if n <= MOST_LANES else _screen(panel, examples, device)
+        return cls(channels, prepare_summaries(select(panel, examples.rows)))
 
     @property
     def n_summaries(self) -> int:

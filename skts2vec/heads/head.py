@@ -1,7 +1,7 @@
 """The default head: ridge on every column, and trees on the summaries, blended."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -83,7 +83,7 @@ class ClassBlend:
             [LOG_SHARPNESS, TREE_LOG_ODDS, *[(0, BIAS_SPREAD)] * truth[0].size]
         ).T
 
-        def blend(standard: np.ndarray) -> Self:
+        def blend(standard: np.ndarray) -> Any:
             log_sharpness, log_odds, *bias = centres + spreads * standard
             return cls(
                 float(np.exp(log_sharpness)),

@@ -23,10 +23,10 @@ def explain_series(values: np.ndarray, score: Callable[[Panel], np.ndarray]) -> 
     if not observed.any():
         return parts
     first, last = np.flatnonzero(observed.any(1))[[0, -1]]
-    length, channels = last + 1 - first, np.arange(values.shape[1])
+    length, channels = last + 1 - first, list(range(values.shape[1]))
     if len(channels) > DETAILED_CHANNELS:
         drops = _drops(values, [(channel, first, last + 1) for channel in channels], score)
-        channels = np.argsort(-drops)[:DETAILED_CHANNELS]
+        channels = np.argsort(-drops)[:DETAILED_CHANNELS].tolist()
         parts += drops / length
         parts[:, channels] = 0
 

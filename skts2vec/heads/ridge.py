@@ -55,7 +55,7 @@ def solve_in_parts(
     Columns are summed with random signs into `EXACT_SIZE`, which keeps the products of rows.
     """
     rng, n_columns = np.random.default_rng(0), X.shape[1]
-    width, signs = min(EXACT_SIZE, n_columns), rng.choice(np.float32([-1, 1]), n_columns)
+    width, signs = min(EXACT_SIZE, n_columns), rng.choice(np.array([-1, 1], np.float32), n_columns)
 
     def folded(part: np.ndarray) -> np.ndarray:
         out = np.zeros((len(part), width), np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from skts2vec.data.records import record
-from skts2vec.data.stages import KNEES
+from skts2vec.data.stages import expand
 
 SHARE = 0.3  # of each lane's columns
 LEVEL_WEIGHT, AGE_POWER = 4.0, 0.3
@@ -32,9 +32,7 @@ class LinearPath:
         The columns are the newest value, the window's mean, and each older bin's mean less that.
         A bin with no value counts as the mean.
         """
-        if self.compressed:
-            excess = (np.abs(values) - KNEES[0]).clip(0, np.log1p(LINEAR_REACH - KNEES[0]))
-            values = values + np.sign(values) * (np.expm1(excess) - excess)
+        values = expand(values, LINEAR_REACH) if self.compressed else values
         seen, edges = ~np.isnan(values), self._edges(context).clip(int(mask_last))
         totals = np.zeros((2, len(values) + 1, *values.shape[1:]))
         np.cumsum([np.where(seen, values, 0), seen], axis=1, dtype=np.float64, out=totals[:, 1:])

@@ -7,10 +7,13 @@ import pandas as pd
 from sklearn.base import clone
 from sktime.transformations.base import BaseTransformer
 
-from skts2vec.data.alignment import require_same_order
-from skts2vec.data.cells import as_cells
-from skts2vec.data.containers import read_panel
-from skts2vec.sktime.common import AUTHORS, PANDAS_PANELS, tiny_transformer
+from skts2vec.sktime.common import (
+    AUTHORS,
+    PANDAS_PANELS,
+    as_series,
+    require_aligned,
+    tiny_transformer,
+)
 from skts2vec.transformer import TS2VecTransformer
 
 
@@ -74,19 +77,18 @@ class TS2VecPanelTransformer(BaseTransformer):
                 f"A 2D array of shape {X.shape} is ambiguous in sktime. Pass X[:, None] if each "
                 "row is a series, or X.T[None] if it is one series of (time, channels)."
             )
-        if y is not None and isinstance(getattr(X, "index", None), pd.MultiIndex):
-            require_same_order(X.index.droplevel(-1).unique(), y)
+        require_aligned(X, y)
         return super()._check_X_y(X, y, return_metadata)
 
     def _fit(self, X: Any, y: Any = None) -> Self:
         transformer = TS2VecTransformer() if self.transformer is None else clone(self.transformer)
         if transformer.level != "series":
             raise ValueError("TS2VecPanelTransformer needs a transformer with level='series'.")
-        self.transformer_ = transformer.fit(_cells(X), None)
+        self.transformer_ = transformer.fit(as_series(X), None)
         return self
 
     def _transform(self, X: Any, y: Any = None) -> pd.DataFrame:
-        panel = _cells(X)
+        panel = as_series(X)
         features = np.asarray(self.transformer_.transform(panel))
         names = self.transformer_.get_feature_names_out()
         return pd.DataFrame(features, index=panel.index, columns=names, copy=False)
@@ -98,8 +100,3 @@ class TS2VecPanelTransformer(BaseTransformer):
             {"transformer": tiny_transformer()},
             {"transformer": tiny_transformer(pooling="rich", differences=True)},
         ]
-
-
-def _cells(X: Any) -> pd.Series:
-    """Give series that say their own axis order, which the transformer's `layout` then leaves."""
-    return as_cells(read_panel(X, "series", "channels_first"))
