@@ -24,22 +24,25 @@ def regression(name: str) -> dict[str, float]:
 
 
 def icu() -> dict[str, float]:
-    """AUC over 5 folds. Both get the table as it is, with -1 for unknown."""
+    """AUC over 5 folds. Readings of one variable in the same minute are averaged first."""
     readings = pd.read_csv(DATA / "tables" / "icu_readings.csv.gz")
     X = as_panel(
         readings, id="stay", time="minute", variable="variable", value="value", duplicates="mean"
     )
     y = pd.read_csv(DATA / "tables" / "icu_outcomes.csv", index_col="stay").died.loc[X.index]
     statistics = ["count", "mean", "std", "min", "max", "first", "last"]
-    summaries = (
-        readings.pivot_table("value", "stay", "variable", statistics).loc[X.index].to_numpy()
-    )
     score = partial(
         cross_val_score, y=y, cv=StratifiedKFold(5, shuffle=True, random_state=0), scoring="roc_auc"
     )
+
+    def boosted(table: pd.DataFrame) -> float:
+        summaries = table.pivot_table("value", "stay", "variable", statistics).loc[X.index]
+        return score(HistGradientBoostingClassifier(random_state=0), summaries.to_numpy()).mean()
+
     return {
         "ours": score(TS2VecClassifier(random_state=0), X).mean(),
-        "rival": score(HistGradientBoostingClassifier(random_state=0), summaries).mean(),
+        "rival": boosted(readings.groupby(["stay", "variable", "minute"], as_index=False).mean()),
+        "rival, on every row": boosted(readings),
     }
 
 

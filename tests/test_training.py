@@ -18,18 +18,20 @@ from skts2vec.model.weights import plain_encoder
 from skts2vec.training import batches
 from skts2vec.training.batches import build_batch, draw_crops, training_sections
 from skts2vec.training.objectives import Autograd, Contrastive
+from skts2vec.training.passes import TorchPasses
 from skts2vec.training.trainer import Progress, StepSettings, Trainer, random_weights
 from tests.helpers import assert_close, noise, small, waves
 from tests.oracles import loop_loss
 
 CONFIG = EncoderConfig(input_dims=2, hidden_dims=4, output_dims=6, depth=4)
+FUSED, SHALLOW = EncoderConfig(2, 64, 128, 5), EncoderConfig(2, 64, 64, 1)  # these suit the kernels
 
 
-def make_trainer(lengths, objectives=(Contrastive(),), **settings):  # noqa: B008
+def make_trainer(lengths, objectives=(Contrastive(),), config=CONFIG, **settings):  # noqa: B008
     series = [noise(2, length, seed=i) for i, length in enumerate(lengths)]
     series[0][0, 3:6] = np.nan
     inputs = Preparation((), 2).trimmed(read_panel(series, "series", "channels_first"))
-    start = random_weights(CONFIG, 0), Progress(0, np.empty(0))
+    start = random_weights(config, 0), Progress(0, np.empty(0))
     data = inputs, Spans.whole(inputs.lengths)
     return Trainer(*start, *data, StepSettings(**settings), objectives, torch.device("cpu"))
 
@@ -37,20 +39,31 @@ def make_trainer(lengths, objectives=(Contrastive(),), **settings):  # noqa: B00
 @pytest.mark.parametrize("mask_probability", [0, 0.5])
 @pytest.mark.parametrize("allowance", [0, 1000])
 @pytest.mark.parametrize("lengths", [[14, 14, 14], [20, 5, 11, 1]])
-@pytest.mark.parametrize(("seed", "rows_per_column"), [(0, 0), (1, 0), (1, 1000)])
+@pytest.mark.parametrize(
+    ("seed", "rows_per_column", "config"),
+    [
+        (0, 0, CONFIG),
+        (1, 0, CONFIG),
+        (1, 1000, CONFIG),
+        (0, 0, FUSED),
+        (1, 0, FUSED),
+        (2, 0, SHALLOW),
+    ],
+)
 def test_a_step_is_autograd_on_the_plain_model(
-    monkeypatch, lengths, allowance, seed, rows_per_column, mask_probability
+    monkeypatch, lengths, allowance, seed, rows_per_column, config, mask_probability
 ):
     monkeypatch.setattr(batches, "PADDING_ALLOWANCE", allowance)
     monkeypatch.setattr(layers, "ROWS_PER_COLUMN", rows_per_column)
-    trainer = make_trainer(lengths, dropout=0.3)
+    trainer = make_trainer(lengths, config=config, dropout=0.3)
+    assert isinstance(trainer.passes, TorchPasses) == (config is CONFIG)
     crops = draw_crops(trainer.sections, 0, np.random.default_rng(seed))
     rng = np.random.default_rng(9)
     batch = build_batch(trainer.source, crops, mask_probability, rng, trainer.encoder)
     value = trainer.accumulate_gradients(batch)
 
     expected_grad = torch.zeros_like(trainer.optimizer.grad)
-    encoder = plain_encoder(CONFIG, random_weights(CONFIG, 0).tensor(), expected_grad)
+    encoder = plain_encoder(config, random_weights(config, 0).tensor(), expected_grad)
     shape = 2, crops.spans.lengths.max(), len(lengths)
     hidden = np.random.default_rng(9).random(shape) < mask_probability
     masks, firsts, seconds = trainer.dropout_masks[batch.dropout_offsets], [], []

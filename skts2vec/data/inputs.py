@@ -17,6 +17,7 @@ from skts2vec.data.views import Views
 LARGEST_INPUT = 1e15
 SAMPLED_VALUES, FEWEST_SAMPLED_STEPS, SAMPLE_RUN = 2**17, 4096, 256
 MOST_SAMPLED_SERIES = 2048
+SPARSEST = 8  # the sample grows by up to this factor where most values are missing
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,8 @@ def spread_evenly(items: np.ndarray, count: int) -> np.ndarray:
 
 def sample_values(panel: Panel, survey: Survey) -> np.ndarray:
     """Give `(1, time, channels)`: runs from all over the panel, with NaN between them."""
-    size = max(FEWEST_SAMPLED_STEPS, SAMPLED_VALUES // panel.n_channels)
+    sparseness = min(SPARSEST, panel.n_channels * survey.observed.lengths.sum() / survey.n_observed)
+    size = int(sparseness * max(FEWEST_SAMPLED_STEPS, SAMPLED_VALUES // panel.n_channels))
     runs = survey.observed[spread_evenly(survey.order, MOST_SAMPLED_SERIES)].sample(
         size, SAMPLE_RUN
     )

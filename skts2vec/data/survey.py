@@ -95,6 +95,7 @@ class Survey:
         self.start, self.stop = panel.sizes.copy(), np.zeros_like(panel.sizes)
         # A number that follows from a series' ups and downs alone, whatever its unit and place.
         self.signatures = np.zeros(len(panel))
+        self.n_observed = 0
         self.sightings = np.full((2, panel.n_channels), -1)  # a (series, time) with each channel
         for spans, values in read_all(panel):
             self._note(values, spans.series, spans.start, for_fit)
@@ -121,6 +122,7 @@ class Survey:
         np.maximum.at(self.stop, series[found], (start + last)[found])
         if not for_fit:
             return
+        self.n_observed += int(seen.sum())
         rises = (values[:, 1:] > values[:, :-1]).sum(2)
         weights = (np.arange(rises.shape[1]) - first[:, None]) ** 2 * 7919 % 10007
         np.add.at(self.signatures, series, (rises * weights).sum(1))

@@ -48,6 +48,16 @@ def gelu(x: np.ndarray, out: np.ndarray) -> None:
         store(out, offset, _gelu(load(x, offset)))
 
 
+@numba.njit(inline="always")
+def store_tile(tile: np.ndarray, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> None:
+    store(tile, 0, a)
+    store(tile, WIDTH, b)
+    store(tile, 2 * WIDTH, c)
+    store(tile, 3 * WIDTH, d)
+    store(tile, 4 * WIDTH, e)
+    store(tile, 5 * WIDTH, f)
+
+
 @numba.njit
 def _place(row: int, lag: int, n_rows: int) -> int:
     return row + lag if row < n_rows and 0 <= row + lag < n_rows else n_rows * (lag != 0)
@@ -93,12 +103,7 @@ def convolve(
                     d = multiply_add(repeat(x, at_d + k), weights, d)
                     e = multiply_add(repeat(x, at_e + k), weights, e)
                     f = multiply_add(repeat(x, at_f + k), weights, f)
-            store(tile, 0, a)
-            store(tile, WIDTH, b)
-            store(tile, 2 * WIDTH, c)
-            store(tile, 3 * WIDTH, d)
-            store(tile, 4 * WIDTH, e)
-            store(tile, 5 * WIDTH, f)
+            store_tile(tile, a, b, c, d, e, f)
             for number in range(min(TILE_ROWS, n_rows - row)):
                 value, offset = load(tile, number * WIDTH), (row + number) * n_out + column
                 if len(base):

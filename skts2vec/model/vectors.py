@@ -121,6 +121,13 @@ smaller = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<",
 multiply_add = intrinsic(lambda _, a, b, c: (VECTOR(a, b, c), _emitter(_llvm("fmuladd"))))
 
 
+def _if_positive(builder: Any, x: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", x, _LLVM_VECTOR(None)), a, b)
+
+
+if_positive = intrinsic(lambda _, x, a, b: (VECTOR(x, a, b), _emitter(_if_positive)))
+
+
 def _define(symbol: Any, instruction: str) -> None:
     apply = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b))
     overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if VECTOR in (a, b) else None)

@@ -10,7 +10,7 @@ from torch import Tensor
 from skts2vec.data.records import record
 from skts2vec.data.spans import Source, Spans
 from skts2vec.model.devices import full_precision, on_device, work_factor
-from skts2vec.model.layers import RowEncoder, Tape
+from skts2vec.model.layers import RowEncoder
 from skts2vec.model.network import EncoderConfig
 from skts2vec.model.optimizer import AveragedAdamW, Checkpoint
 from skts2vec.model.weights import Weights
@@ -18,6 +18,7 @@ from skts2vec.model.workspace import Workspace
 from skts2vec.training.batches import DROPOUT_POOL, Batch, build_batch, draw_crops
 from skts2vec.training.contrast import strip_floats
 from skts2vec.training.objectives import Objective
+from skts2vec.training.passes import Passes, TorchPasses
 
 # Reading a loss makes the host wait for a GPU, so it is done this rarely.
 STEPS_BETWEEN_CHECKS = 50
@@ -54,10 +55,10 @@ def workspace_size(
     config: EncoderConfig, batch_size: int, length: int, device: torch.device
 ) -> int:
     """Count the floats that the largest step holds: both views at full length."""
-    tape = (4 * config.depth + 1) * config.hidden_dims + 3 * config.output_dims
+    tape = (4 * config.depth + 2) * config.hidden_dims + 4 * config.output_dims
     pyramid_and_gradient = 4 * config.output_dims
     strips = strip_floats(batch_size, 2 * length, work_factor(device))
-    return 2 * batch_size * length * (tape + pyramid_and_gradient) + strips
+    return 2 * batch_size * (length + 1) * (tape + pyramid_and_gradient) + strips
 
 
 class Trainer:
@@ -77,7 +78,7 @@ class Trainer:
         self.objectives, self.device, self.began = objectives, device, progress
         self.optimizer = AveragedAdamW(weights.tensor(device), progress.checkpoint)
         self.encoder = RowEncoder(weights.config, self.optimizer.weights)
-        self.gradients = RowEncoder(weights.config, self.optimizer.grad)
+        self.passes = _choose_passes(self.encoder, RowEncoder(weights.config, self.optimizer.grad))
         self._losses: list[float] = progress.losses.tolist()
         self._unread_losses: list[Tensor] = []
         self._epoch, self._order = -1, np.arange(0)
@@ -137,20 +138,18 @@ class Trainer:
 
         passes = []
         for views, (series, length) in zip(batch.views, pyramid.groups, strict=True):
-            tape = Tape(workspace)
-            rows = encoder.encode(encoder.embed(views.values, views.visible), views.layout, tape)
-            part = slice(length), slice(None), series
-            output = rows.view(2, length, -1, z.shape[-1]).transpose(0, 1)  # as z[part]
+            output, backward = self.passes.forward(views, workspace)
+            part, output = (slice(length), slice(None), series), output.transpose(0, 1)
             z[part].mul_(output)
-            passes.append((views, tape, part, rows, output))
+            passes.append((part, output, backward))
 
         (loss, grad), *others = (objective(z, batch, workspace) for objective in self.objectives)
         for other_loss, other_grad in others:
             loss, grad = loss + other_loss, grad.add_(other_grad)
         self._fill_dropout_masks(z, batch)
-        for views, tape, part, rows, output in passes:
-            torch.mul(grad[part], z[part], out=output)  # so `rows` now holds its own gradient
-            encoder.backward(views.values, views.visible, views.layout, tape, rows, self.gradients)
+        for part, output, backward in passes:
+            torch.mul(grad[part], z[part], out=output)  # which now holds its own gradient
+            backward()
         return loss
 
     def _fill_dropout_masks(self, out: Tensor, batch: Batch) -> None:
@@ -166,6 +165,15 @@ class Trainer:
             _check_finite(losses)
             self._losses += losses
             self._unread_losses.clear()
+
+
+def _choose_passes(encoder: RowEncoder, gradients: RowEncoder) -> Passes:
+    if encoder.flat.is_cpu:
+        from skts2vec.training.fused_passes import FusedPasses  # Numba takes a while to import
+
+        if FusedPasses.suits(encoder.config):
+            return FusedPasses(encoder, gradients)
+    return TorchPasses(encoder, gradients)
 
 
 def _check_finite(values: np.ndarray | list[float]) -> None:
