@@ -1,7 +1,7 @@
 """`passes.TorchPasses` on the CPU's kernels, with each core taking its own series."""
 
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -18,7 +18,7 @@ from skts2vec.training.batches import Views
 from skts2vec.training.gradient_kernels import accumulate, through_gelu
 from skts2vec.training.passes import Backward
 
-# A batch is always split in this many parts, so that no sum depends on the number of threads.
+# How a batch is split depends on its size alone, so that no sum depends on the threads.
 N_PARTS = 4
 FEWEST_PART_ROWS = 128
 
@@ -49,18 +49,22 @@ class FusedPasses:
             None if x is None else x.numpy().reshape(length, layout.batch, -1)
             for x in (views.values, views.visible, layout.valid)
         ]
-        times = slice(layout.segments[0]), slice(layout.segments[0], None)
+        times, starts = (
+            (slice(layout.segments[0]), slice(layout.segments[0], None)),
+            (layout.before, 0),
+        )
 
-        def passes(series: slice) -> list[_Pass]:
-            own = [[None if x is None else x[time, series] for x in inputs] for time in times]
-            outs = output.numpy()[:, :, series]
-            return [
-                _Pass(config, *own[view], outs[view], first, workspace)
-                for view, first in enumerate((layout.before, 0))
-            ]
+        def one_pass(view: int, series: slice) -> _Pass:
+            own: Any = [None if x is None else x[times[view], series] for x in inputs]
+            return _Pass(config, output.numpy()[view, :, series], starts[view], workspace, *own)
 
-        parts = [passes(slice(first, first + step)) for first in range(0, layout.batch, step)]
-        list(map_in_threads(lambda part: [own.forward(self.weights) for own in part], parts))
+        def forward_part(part: list[_Pass]) -> None:
+            for own in part:
+                own.forward(self.weights)
+
+        firsts = range(0, layout.batch, step)
+        parts = [[one_pass(view, slice(n, n + step)) for view in (0, 1)] for n in firsts]
+        list(map_in_threads(forward_part, parts))
 
         def backward_part(number: int) -> None:
             if number:
@@ -69,18 +73,19 @@ class FusedPasses:
                 own.backward(self.transposed, self.sum_layers[number])
 
         def backward() -> None:
-            for name, (taps, _) in self.weights.items():
-                live = (
-                    slice(None)
-                    if len(taps) == 1 or 2 ** int(name.split(".")[1]) < max(layout.segments)
-                    else slice(1, 2)
-                )
-                self.transposed[name][live] = taps[live][::-1].mT
+            self._transpose(max(layout.segments))
             list(map_in_threads(backward_part, range(len(parts))))
             for own in self.sums[1 : len(parts)]:
                 self.total += own
 
         return output, backward
+
+    def _transpose(self, longest: int) -> None:
+        """Turn round the taps that meet data, so that convolving with them goes backward."""
+        for name, (taps, _) in self.weights.items():
+            meets_data = len(taps) == 1 or 2 ** int(name.split(".")[1]) < longest
+            live = slice(None) if meets_data else slice(1, 2)
+            self.transposed[name][live] = taps[live][::-1].mT
 
     def _layers(self, flat: np.ndarray) -> Layers:
         return {name: slot.views(flat) for name, slot in slots(self.config).items()}
@@ -101,12 +106,12 @@ class _Pass:
     def __init__(
         self,
         config: EncoderConfig,
-        values: np.ndarray,
-        visible: np.ndarray,
-        valid: np.ndarray | None,
         out: np.ndarray,
         start: int,
         workspace: Workspace,
+        values: np.ndarray,
+        visible: np.ndarray,
+        valid: np.ndarray | None,
     ) -> None:
         self.config, self.out = config, out
         self.saved: list[_Saved] = []
