@@ -99,12 +99,20 @@ def hourly_load():
     return dated(1000 + 200 * np.sin(2 * np.pi * np.arange(1024) / 24) + 20 * noise(1024), "h")
 
 
-@pytest.mark.parametrize(("place", "value"), [(500, 3e5), (990, 1e30), (999, 3e5), (0, -3e5)])
+@pytest.mark.parametrize(
+    ("place", "value"), [(500, 3e5), (990, 1e30), (999, 3e5), (0, -3e5), (range(960, 970), -999)]
+)
 def test_a_spike_is_a_missing_value(place, value):
     y = hourly_load()
-    model = TS2VecForecaster().fit(y[:1000].mask(np.arange(1000) == place, value), fh=FH)
+    model = TS2VecForecaster().fit(y[:1000].mask(np.isin(np.arange(1000), place), value), fh=FH)
     assert np.abs(model.predict() - y[1000:]).mean() < 1.15 * np.abs(20 * noise(1024)[1000:]).mean()
     assert 50 < widths(model, [0.9]).mean() < 100
+
+
+def test_a_young_series_is_not_judged_by_lags_that_it_lacks():
+    y = hourly_load()
+    found = forecast(panel(old=y[:1000], young=y[940:1000])).loc["young"].y
+    assert np.abs(found - y[1000:]).mean() < 20
 
 
 def test_a_new_level_and_fast_growth_are_no_spikes():
@@ -184,6 +192,7 @@ def test_intervals_grow_with_coverage_even_for_one_value():
     assert (found[:, 1:] > 1.05 * found[:, :-1]).all()
     assert 2 < found[0, 0] < 6
     assert 8 < found[1, 0] < 80
+    assert widths(TS2VecForecaster().fit(y.replace(40, 0)), [0.9], [1])[1, 0] > 8
 
 
 values = st.floats(-1e6, 1e6).map(lambda value: round(value, 3))

@@ -7,7 +7,7 @@ import numpy as np
 from skts2vec.data.records import record
 from skts2vec.forecasting.decomposition import less_phase_means
 from skts2vec.forecasting.spikes import without_spikes
-from skts2vec.forecasting.windows import held
+from skts2vec.forecasting.windows import held, usual_size
 
 HUBER, MOST_ROUNDS = 2.5, 30  # errors past this many typical ones count for less
 FEWEST_SPARE_ROWS = 3
@@ -34,7 +34,8 @@ class Effect:
     @classmethod
     def of(cls, X: np.ndarray, units: np.ndarray, coef: np.ndarray) -> Self:
         low, high = np.fmin.reduce(X), np.fmax.reduce(X)
-        return cls((low + high) / 2, np.array([low - units, high + units]), coef)
+        centre = [np.nan if np.isnan(x).all() else np.nanmedian(x) for x in X.T]
+        return cls(np.array(centre), np.array([low - units, high + units]), coef)
 
     @property
     def needed(self) -> np.ndarray:
@@ -44,7 +45,7 @@ class Effect:
         return np.nan_to_num(X.clip(*self.limits) - self.centre) @ self.coef
 
     def removed(self, y: np.ndarray, X: np.ndarray) -> np.ndarray:
-        """Give what `y` would have been with each variable at its centre."""
+        """Give what `y` would have been with each variable at its usual value."""
         if not self.coef.any():
             return y
         return y - self(np.column_stack([_filled(column) for column in _sound(X[: len(y)]).T]))
@@ -60,7 +61,7 @@ def fit_effects(
     units = _units(Xs)
     coefs = np.zeros((len(ys), Xs[0].shape[1], ys[0].shape[1]))
     for channel in range(coefs.shape[2]):
-        sizes = np.array([_size(y[:, channel]) for y in ys])
+        sizes = np.array([usual_size(y[:, channel]) for y in ys])
         estimates = [
             _estimate(y[:, channel] / size, X / unit, seasons)
             for y, X, size, unit in zip(ys, Xs, sizes, units, strict=True)
@@ -93,11 +94,6 @@ def _units(Xs: list[np.ndarray]) -> np.ndarray:
         np.median(r[m]) if m.any() else np.inf for r, m in zip((high - low).T, moves.T, strict=True)
     ]
     return np.where(moves, high - low, usual)
-
-
-def _size(y: np.ndarray) -> float:
-    sizes = np.abs(y[np.abs(y) > 0])
-    return float(np.median(sizes)) if len(sizes) else 1.0
 
 
 def _estimate(y: np.ndarray, X: np.ndarray, seasons: tuple[int, ...]) -> Estimate:

@@ -19,6 +19,7 @@ SLOPE_HALF_LIVES = 1.5, 4.0, 12.0, 60.0
 CHANGE_HALF_LIVES = 60.0, 3.0, 12.0  # the first gives the scale
 CHANGE_LAGS = 2, 3, 4, 6, 12, 24, 64
 FARTHEST_STEP = 1024  # the network has seen no later one
+TALLEST = 1000.0  # in scales above zero; it has seen few levels farther from it
 N_CONTEXT, N_TERMS, N_STEP = 2 * N_LAGS + 46, 24, 34
 
 
@@ -35,9 +36,12 @@ def window_length(seasons: tuple[int, ...]) -> int:
     return max(SHORTEST_WINDOW, FEWEST_CYCLES * max(seasons, default=0))
 
 
-def describe(windows: np.ndarray, seasons: tuple[int, ...], steps: np.ndarray) -> Features:
+def describe(
+    windows: np.ndarray, seasons: tuple[int, ...], steps: np.ndarray, usual_size: float = 0.0
+) -> Features:
     """Describe windows that end in an observed value, and `steps` after each, counted from 1."""
-    x, unit, zero = _normalised(windows)
+    size = np.where(windows[:, -1:] == 0, usual_size, np.abs(windows[:, -1:]))
+    x, unit, zero = _normalised(windows, size)
     adjusted, parts = x, []
     for period in seasons:
         parts.append(decompose(adjusted, period, zero))
@@ -49,7 +53,7 @@ def describe(windows: np.ndarray, seasons: tuple[int, ...], steps: np.ndarray) -
     changes = _smoothed(*split_gaps(np.abs(_steps(adjusted))), CHANGE_HALF_LIVES)
     level, scale = levels[:, :1], changes[:, :1] + 1e-3
     # A few values say little of how much a series moves, so its size stands in.
-    scale = scale + (0.2 * np.abs(windows[:, -1:]) / unit * 0.1 ** (count - 1.0)).astype(x.dtype)
+    scale = scale + (0.2 * size / unit * 0.1 ** (count - 1.0)).astype(x.dtype)
     levels, slopes = (levels[:, 1:] - level) / scale, slopes / scale
     height = np.nan_to_num(np.maximum(level - zero[:, None], 1e-3) / scale, nan=0.0)
 
@@ -63,7 +67,7 @@ def describe(windows: np.ndarray, seasons: tuple[int, ...], steps: np.ndarray) -
         (np.stack([np.fmin.reduce(adjusted, 1), np.fmax.reduce(adjusted, 1)], 1) - level) / scale,
         np.log(count) - 3,
         3 / count,
-        np.log1p(height) / 2,
+        np.log1p(np.minimum(height, TALLEST)) / 2,
         height > 0,
         3 * (windows == 0).sum(1, keepdims=True) / count,
         3 * (1 - count / (x.shape[1] - seen.argmax(1)[:, None])),
@@ -98,11 +102,11 @@ def describe(windows: np.ndarray, seasons: tuple[int, ...], steps: np.ndarray) -
     return Features(joined, described, base, unit * scale)
 
 
-def _normalised(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _normalised(windows: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give float32 windows that end at 0, their unit, and their true zero if they keep above it."""
     last = windows[:, -1:]
     values, seen = split_gaps(windows - last)
-    unit = np.maximum(mean_of(np.abs(values), seen)[:, None], 1e-9 * np.abs(last) + 1e-200)
+    unit = np.maximum(mean_of(np.abs(values), seen)[:, None], 1e-9 * size + 1e-200)
     zero = np.where((windows < 0).any(1), np.nan, -(last / unit)[:, 0])
     return ((windows - last) / unit).astype(np.float32), unit, zero.astype(np.float32)
 

@@ -14,13 +14,15 @@ from skts2vec.forecasting.network import WIDE, pretrained_weights
 from skts2vec.forecasting.spikes import without_spikes
 from skts2vec.forecasting.training import BATCH_SIZE, Examples, Training
 from skts2vec.forecasting.trials import Trials
-from skts2vec.forecasting.windows import Corpus, draw_steps
+from skts2vec.forecasting.windows import Corpus, draw_steps, usual_size
 
 LATE_SHARE = 0.2
 # The network is adapted by a step for so many origins, within bounds. With fewer it is left.
 ORIGINS_A_STEP, FEWEST_STEPS, MOST_STEPS = 15, 30, 1500
+MOST_STEPS_A_SERIES = 80  # its windows overlap, so more would learn it by heart
 LEARNING_RATE, WARM_UP_STEPS = 5e-4, 20
-STEPS_A_WINDOW, MOST_WINDOWS, MOST_WINDOW_VALUES = 8, 2**16, 2**24
+STEPS_A_WINDOW = 8
+WINDOWS_A_STEP, VALUES_A_STEP = 40, 2**14  # new ones: describing costs more than training
 ENCODER_WINDOWS = 512
 
 
@@ -37,7 +39,7 @@ def fit_forecast_model(
     late = corpus.after < (LATE_SHARE * (corpus.before + corpus.after + 1)).astype(int)
     model, rng = _pretrained(corpus, seasons, fit_encoder), np.random.default_rng(seed)
     early_lags, lags = fit_lag_regressions(
-        corpus, late, horizon, model.window, regressor, model.embedding
+        corpus, late, horizon, seasons, model.window, regressor, model.embedding
     )
     model, horizon = replace(model, lags=early_lags), min(horizon, FARTHEST_STEP)
     origins = corpus.origins[late[corpus.origins + 1]]
@@ -46,7 +48,8 @@ def fit_forecast_model(
     trials = Trials.draw(model, corpus, origins, horizon, rng)
 
     start = weights = model.weights
-    early, n_steps = corpus.without(late), min(MOST_STEPS, len(corpus.origins) // ORIGINS_A_STEP)
+    early, n_steps = corpus.without(late), len(corpus.origins) // ORIGINS_A_STEP
+    n_steps = min(n_steps, MOST_STEPS, MOST_STEPS_A_SERIES * len(series))
     if n_steps >= FEWEST_STEPS and len(early.origins):
         adapted = _adapted(model, early, horizon, n_steps, rng)
         trust = trials.trust_in(adapted - start, model)
@@ -60,14 +63,14 @@ def fit_forecast_model(
 def _pretrained(
     corpus: Corpus, seasons: tuple[int, ...], fit_encoder: FitEncoder | None
 ) -> ForecastModel:
-    model = ForecastModel(seasons, pretrained_weights().copy())
+    model = ForecastModel(seasons, pretrained_weights().copy(), usual_size(corpus.values))
     if fit_encoder is None:
         return model
     origins = spread_evenly(np.flatnonzero(~np.isnan(corpus.values)), ENCODER_WINDOWS)
     embedding = Embedding.fit(corpus.windows(origins, model.window), fit_encoder)
     # The embedding starts with no say, so the pretrained network is unchanged.
     weights = np.pad(model.weights, (0, embedding.model.width * WIDE))
-    return ForecastModel(seasons, weights, embedding)
+    return replace(model, weights=weights, embedding=embedding)
 
 
 def _adapted(
@@ -78,7 +81,7 @@ def _adapted(
     lengths, after = corpus.before[origins] + corpus.after[origins], corpus.after[origins]
     room = np.minimum(after, horizon)
     odds = np.exp(-after / lengths) * room / np.sqrt(lengths)
-    count = min(2 * len(origins), MOST_WINDOWS, MOST_WINDOW_VALUES // model.window)
+    count = n_steps * min(WINDOWS_A_STEP, VALUES_A_STEP // model.window)
     drawn = rng.choice(len(origins), count, p=odds / odds.sum())
     origins, steps = origins[drawn], draw_steps(room[drawn], STEPS_A_WINDOW, rng)
     examples = Examples.of(model.describe_at(corpus, origins, steps), corpus.read(origins, steps))

@@ -21,21 +21,21 @@ class Blend:
     shares: np.ndarray  # of the lag regression in the median
     widenings: np.ndarray  # of the network's intervals
 
-    def __call__(self, quantiles: np.ndarray, lagged: np.ndarray | None) -> np.ndarray:
+    def __call__(self, quantiles: np.ndarray, pulls: np.ndarray) -> np.ndarray:
         steps = np.log(np.arange(1, quantiles.shape[1] + 1))
         share, widening = (
             np.interp(steps, np.log(self.steps), known)[:, None]
             for known in (self.shares, self.widenings)
         )
         median = quantiles[..., MEDIAN, None]
-        centre = median if lagged is None else median + share * (lagged[..., None] - median)
-        return centre + widening * (quantiles - median)
+        return median + share * pulls[..., None] + widening * (quantiles - median)
 
 
 @record("forecast_model")
 class ForecastModel:
     seasons: tuple[int, ...]
     weights: np.ndarray  # of the network
+    usual_size: float  # of the panel's values, for a new series that has only zeros
     embedding: Embedding | None = None
     lags: LagRegression | None = None
     blend: Blend | None = None
@@ -68,11 +68,19 @@ class ForecastModel:
         quantiles = self.network_quantiles(self.describe(windows, steps))
         if self.blend is None:
             return quantiles
-        lagged = None if self.lags is None else self.lags.forecast(windows, n_steps, self.embedding)
-        return self.blend(quantiles, lagged)
+        return self.blend(quantiles, self.pulls(windows, steps, quantiles[..., MEDIAN]))
+
+    def pulls(self, windows: np.ndarray, steps: np.ndarray, medians: np.ndarray) -> np.ndarray:
+        """Give how far the lag regression would move the network's medians."""
+        if self.lags is None:
+            return np.zeros_like(medians)
+        paths = self.lags.forecast(windows, int(steps.max()), self.embedding)
+        return (np.take_along_axis(paths, steps - 1, 1) - medians) * self.lags.readiness(windows)
 
     def describe(self, windows: np.ndarray, steps: np.ndarray) -> Features:
-        features = describe(windows[:, -window_length(self.seasons) :], self.seasons, steps)
+        features = describe(
+            windows[:, -window_length(self.seasons) :], self.seasons, steps, self.usual_size
+        )
         if self.embedding is None:
             return features
         embedded = self.embedding(windows) * self.embedding.model.width**-0.5

@@ -5,7 +5,8 @@ from scipy.ndimage import median_filter
 
 FAR = 4.0  # times the largest ordinary change
 RARE, FEWEST_ORDINARY = 0.04, 5  # the largest ordinary change has this share, or count, above it
-NEIGHBOURHOOD = 7  # so a run of four is a new level
+NEIGHBOURHOODS = 7, 49  # a run of half as many values is a new level
+NEW_LEVEL = 3  # and so is a run this long that has not ended
 FEWEST_VALUES = 10
 
 
@@ -22,11 +23,13 @@ def without_spikes(
     limit = FAR * np.partition(changes, -rank)[-rank]
     if changes.max() <= limit or not (limit or flat_has_spikes):
         return values
-    bumps = known - median_filter(known, NEIGHBOURHOOD, mode="mirror")
+    neighbourhood = int(np.clip(len(known) // 4 | 1, *NEIGHBOURHOODS))
+    bumps = known - median_filter(known, neighbourhood, mode="mirror")
     low, high = np.quantile(known, [0.1, 0.9], method="nearest")
     far = np.abs(bumps) > max(limit, high - low)
-    far[-1] &= changes[-1] > FAR * changes[-2]  # or else it is fast growth, or a new level
-    far[0] &= changes[0] > FAR * changes[1]
+    run = int(far[::-1].argmin())
+    if run >= NEW_LEVEL or (run and changes[-run] <= FAR * changes[-run - 1]):  # or fast growth
+        far[-run:] = False
 
     everywhere = np.zeros(len(values))
     everywhere[places] = bumps

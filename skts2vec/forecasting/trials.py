@@ -13,7 +13,7 @@ from skts2vec.forecasting.model import Blend, ForecastModel
 from skts2vec.forecasting.network import LEVELS, MEDIAN
 from skts2vec.forecasting.windows import Corpus, batches, draw_steps
 
-MOST_TRIALS, MOST_VALUES, STEPS_A_TRIAL = 4096, 2**22, 24
+MOST_TRIALS, TRIALS_A_SERIES, MOST_VALUES, STEPS_A_TRIAL = 4096, 256, 2**22, 24
 SHARES = np.linspace(0, 1, 7)
 # The series of a panel share their booms and slumps, so even many trials are worth few.
 MOST_EVIDENCE = 60
@@ -39,7 +39,8 @@ class Trials:
         horizon: int,
         rng: np.random.Generator,
     ) -> Self:
-        chosen = spread_evenly(origins, min(MOST_TRIALS, MOST_VALUES // model.window))
+        most = min(MOST_TRIALS, TRIALS_A_SERIES * len(corpus.spreads), MOST_VALUES // model.window)
+        chosen = spread_evenly(origins, most)
         steps = draw_steps(np.minimum(corpus.after[chosen], horizon), STEPS_A_TRIAL, rng)
         return cls(corpus, len(origins), chosen, steps, model.describe_at(corpus, chosen, steps))
 
@@ -58,7 +59,7 @@ class Trials:
         quantiles = model.network_quantiles(self.features)
         median, widths = quantiles[..., MEDIAN], _widths(quantiles, self.features)
         errors = (self.corpus.read(self.origins, self.steps) - median) / widths
-        pulls = 0 * median if model.lags is None else (self._lagged(model) - median) / widths
+        pulls = self._pulls(model, median) / widths
         above = ((quantiles[..., HIGH] - median) / widths).clip(1e-3, 1 - 1e-3)
         bands = []
         for near, far in pairwise(band_edges(int(self.steps.max()))):
@@ -75,13 +76,11 @@ class Trials:
             bands.append((middle, share, widening))
         return Blend(*np.array(bands).T.copy())
 
-    def _lagged(self, model: ForecastModel) -> np.ndarray:
-        assert model.lags is not None
-        parts, horizon = [], int(self.steps.max())
-        for rows in batches(len(self.origins), model.window + horizon):
+    def _pulls(self, model: ForecastModel, medians: np.ndarray) -> np.ndarray:
+        parts = []
+        for rows in batches(len(self.origins), model.window + int(self.steps.max())):
             windows = self.corpus.windows(self.origins[rows], model.window)
-            paths = model.lags.forecast(windows, horizon, model.embedding)
-            parts.append(np.take_along_axis(paths, self.steps[rows] - 1, 1))
+            parts.append(model.pulls(windows, self.steps[rows], medians[rows]))
         return np.concatenate(parts)
 
 

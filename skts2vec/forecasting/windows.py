@@ -87,3 +87,9 @@ def centre_and_scale(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     centre = mean_of(values, seen)[:, None]
     scale = mean_of(np.abs(values - centre), seen)[:, None]
     return centre, np.maximum(scale, 1e-9 * np.abs(centre) + 1e-200)
+
+
+def usual_size(values: np.ndarray) -> float:
+    """Give the median size of the values that are not 0."""
+    sizes = np.abs(values[np.abs(values) > 0])
+    return float(np.median(sizes)) if len(sizes) else 1.0
