@@ -65,6 +65,14 @@ def test_a_small_spike_is_found_in_the_echo_of_a_huge_one(usual):
     assert usual.events(X).start.tolist() == [400, 450]
 
 
+def test_a_subtle_fault_is_found_soon_after_a_spike(usual):
+    X = signal(800, seed=1)
+    X[300] += 3
+    X[400:430] *= 0.3
+    assert np.isin(np.arange(405, 430), alarms(usual, X)).mean() > 0.8
+    assert usual.score_samples(X[:390]).argmin() == 300
+
+
 def test_scores_recover_from_a_burst(fitted):
     X = signal(900, seed=1)
     burst = X.copy()

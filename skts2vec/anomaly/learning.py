@@ -61,7 +61,9 @@ class Learner:
                     warm = signal.weigh(strange, stretch)
                     signal = replace(signal, trust=self._trust(signal, view, reader, memory, warm))
                 signals[view.name], deviations[view.name] = signal, signal.weigh(strange, stretch)
-        scores = self.recipe.combine(deviations, len(memory)).fresh[memory.observed]
+        scores = self.recipe.combine(deviations, len(memory), stretch.context).fresh[
+            memory.observed
+        ]
         return Normal(reader, signals, self._threshold(scores, memory) - MARGIN, memory)
 
     def _read(self, reader: Reader, memory: Memory) -> Stretch:

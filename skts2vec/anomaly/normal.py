@@ -111,7 +111,7 @@ class Normal:
             for view, back in recipe.backs.items()
             if (signal := self.signals.get(view.name))
         }
-        total, fresh, blame = recipe.combine(deviations, n_rows)
+        total, fresh, blame = recipe.combine(deviations, n_rows, model.context)
         scores = _score(total - self.centre, fresh - self.centre)
         observed = stretch.observed[-n_rows:]
         # Among channels that are encoded as one, the one farthest out is blamed.

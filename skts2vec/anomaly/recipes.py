@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skts2vec.anomaly.history import trailing_mean, windows
+from skts2vec.anomaly.history import trailing_mean
 from skts2vec.data.records import record
 
 MARGIN = 0.55  # how far an alarm lies above the top tenth of normal scores
 MAKING_UP = 0.5  # a power: 1 would take the mean of the views that are heard, and 0 their sum
-# A step is loud if its last few values are this many times as strange as usual. A later one is
-# calm if they are less than CALM times as strange, and have faded by a factor since the peak.
-LOUD, CALM, FADED = 10.0, 4.0, 3.0
+# How many times as strange as usual the last few values are, at a loud step and at a calm one.
+LOUD, CALM = 10.0, 4.0
 
 
 @record("anomaly_view")
@@ -31,8 +30,12 @@ class View:
     def is_encoded(self) -> bool:
         return self.kind in ("embedding", "pooled", "masked")
 
+    def sight(self, context: int) -> int:
+        """Count the steps that it depends on, with an encoder that sees `context` earlier ones."""
+        return self.steps + context * self.is_encoded
 
-PRESENT = View("statistics", 4)
+
+JUMP, PRESENT = View("jump", 6), View("statistics", 4)
 
 
 @record("anomaly_term")
@@ -76,55 +79,58 @@ class Recipe:
     terms: tuple[Term, ...]
     width: int = 64  # of the encoder's leading features, which are its best
     bridge: int = 3  # gaps of up to this many steps do not interrupt a window
-    echo: int = 192  # for this many steps after a loud one, a calm step raises no alarm
+    echo: int = (
+        192  # for this many steps after a loud one, views that hold it are muted at calm steps
+    )
 
     @cached_property
     def backs(self) -> dict[View, int]:
         """The views, and how many earlier deviations of each a score depends on."""
-        backs = {PRESENT: self.echo} if self.echo else {}
+        backs = dict.fromkeys([JUMP, PRESENT] if self.echo else [], self.echo)
         for term in self.terms:
             backs[term.view] = max(term.back, backs.get(term.view, 0))
         return backs
 
-    def combine(self, deviations: dict[str, np.ndarray], n_rows: int) -> Evidence:
+    def combine(self, deviations: dict[str, np.ndarray], n_rows: int, context: int) -> Evidence:
         """Weigh `(time, lanes)` deviations, where NaN means that a view has nothing to say."""
-        parts = [
-            (term, term(deviations[term.view.name], n_rows))
-            for term in self.terms
-            if term.view.name in deviations
-        ]
-        added = sum(part for term, part in parts if not term.alone)
-        blame = total = added * self._boost(deviations, n_rows)
-        echoes = self._echoes(deviations, n_rows)
-        fresh = np.where(echoes, -MARGIN, total)
-        for term, part in parts:
-            if not term.alone:
-                continue
-            if term.unless is not None:
-                part = np.where(
-                    echoes | np.isnan(deviations[term.unless.name][-n_rows:]), part, np.nan
-                )
-            total, fresh = np.fmax(total, part), np.fmax(fresh, part)
-            blame = blame + np.fmax(part, 0)
-        return Evidence(np.asarray(total), fresh, np.asarray(blame))
+        terms = [term for term in self.terms if term.view.name in deviations]
+        parts = {term: term(deviations[term.view.name], n_rows) for term in terms}
+        heard = {term.view: ~np.isnan(deviations[term.view.name][-n_rows:]) for term in terms}
+        total, blame = _added(parts, heard)
+        if not self.echo or np.isinf(since := _since_loud(deviations)[-n_rows:]).all():
+            return Evidence(total, total, blame)
+        for term in terms:  # that look strange only because a loud step is still in their past
+            parts[term] = np.where(since < term.view.sight(context) + term.back, 0, parts[term])
+            heard[term.view] = heard[term.view] & (since >= term.view.sight(context))
+        return Evidence(total, _added(parts, heard)[0], blame)
 
-    def _boost(self, deviations: dict[str, np.ndarray], n_rows: int) -> np.ndarray:
-        """Let the views that have their history make up for the others.
 
-        Not in full, since a few views are noisier than many.
-        """
-        terms = [term for term in self.terms if not term.alone]
-        heard = sum(term.weight * ~np.isnan(deviations[term.view.name][-n_rows:]) for term in terms)
-        share = heard / sum(term.weight for term in terms)
-        return np.where(share > 0, share, 1) ** -MAKING_UP
+def _since_loud(deviations: dict[str, np.ndarray]) -> np.ndarray:
+    """Count the steps from the last loud one to each calm one. The others give infinity."""
 
-    def _echoes(self, deviations: dict[str, np.ndarray], n_rows: int) -> np.ndarray | bool:
-        """Mark the calm steps that look strange only since a loud one is still in their past."""
-        if not self.echo:
-            return False
-        present = deviations[PRESENT.name] + 1
-        peak = np.fmax.reduce(windows(present, self.echo + 1, n_rows), -1)
-        return (peak > LOUD) & ~(present[-n_rows:] >= np.minimum(CALM, peak / FADED))
+    def by(view: View) -> np.ndarray:
+        ratios = deviations[view.name] + 1
+        time = np.arange(len(ratios))[:, None]
+        since = time - np.maximum.accumulate(np.where(ratios > LOUD, time, -np.inf))
+        return np.where(ratios >= CALM, np.inf, since)
+
+    # The last few values still hold a spike when the value itself is back in line.
+    jump = by(JUMP)
+    return np.minimum(by(PRESENT), np.where(jump < PRESENT.steps, jump, np.inf))
+
+
+def _added(
+    parts: dict[Term, np.ndarray], heard: dict[View, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the score, and the blame. The views that are heard make up for the others."""
+    together = [term for term in parts if not term.alone]
+    share = sum(t.weight * heard[t.view] for t in together) / sum(t.weight for t in together)
+    blame = score = sum(parts[term] for term in together) * np.where(share, share, 1) ** -MAKING_UP
+    for term in (term for term in parts if term.alone):
+        speaks = heard[term.view] & (True if term.unless is None else ~heard[term.unless])
+        part = np.where(speaks, parts[term], -np.inf)
+        score, blame = np.maximum(score, part), blame + np.maximum(part, 0)
+    return score, blame
 
 
 STEP, LEVELS = View("embedding"), View("levels", 64)

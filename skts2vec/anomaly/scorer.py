@@ -44,12 +44,14 @@ class Scorer:
     @cached_property
     def reach(self) -> int:
         """How many earlier raw steps a score depends on."""
-        backs = self.recipe.backs
-        encoded = self.model.context + max(view.steps * view.is_encoded for view in backs)
-        sights = (
-            back + (encoded if view.is_encoded else view.steps) for view, back in backs.items()
+        sights = {view: view.sight(self.model.context) for view in self.recipe.backs}
+        # How far an embedding is trusted may depend on as many steps as any encoded view sees.
+        encoded = max(sight * view.is_encoded for view, sight in sights.items())
+        reaches = (
+            back + max(sights[view], encoded * view.is_encoded)
+            for view, back in self.recipe.backs.items()
         )
-        return max(sights) + self.recipe.bridge + 2  # a rate, and its difference
+        return max(reaches) + self.recipe.bridge + 2  # a rate, and its difference
 
     def learn(self, panel: Panel) -> Self:
         """Take the panel as normal, beside whatever is known already."""

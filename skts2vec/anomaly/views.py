@@ -113,6 +113,12 @@ def _levels(stretch: Stretch, steps: int, n_rows: int) -> np.ndarray:
     return np.stack([windows(stretch.z, width, n_rows).mean(-1) for width in widths], -1)
 
 
+def _jump(stretch: Stretch, steps: int, n_rows: int) -> np.ndarray:
+    """The value, and its distance from the median before it: a spike marks its own step alone."""
+    window = windows(stretch.z, steps, n_rows)
+    return np.stack([window[..., -1], window[..., -1] - np.median(window[..., :-1], -1)], -1)
+
+
 def _shape(stretch: Stretch, steps: int, n_rows: int) -> np.ndarray:
     block = steps // SHAPE_POINTS
     means = windows(stretch.z, block, n_rows + steps - block).mean(-1)
@@ -125,6 +131,7 @@ DESCRIPTIONS = {
     "pooled": _pooled,
     "masked": _masked,
     "statistics": _statistics,
+    "jump": _jump,
     "levels": _levels,
     "value": _levels,
     "shape": _shape,
