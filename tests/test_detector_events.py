@@ -93,6 +93,15 @@ def test_no_score_sees_the_future(method, transformer):
     assert_frame_equal(stream.events(), detector.events(X), atol=1e-3)
 
 
+def test_a_stream_equals_the_batch_with_a_context_longer_than_an_echo():
+    X = signal(1500)
+    X[1000] += 5
+    detector = TS2VecAnomalyDetector().set_params(transformer__context=200).fit(X[:700])
+    stream = detector.stream()
+    scores = [stream.update(part) for part in np.split(X[700:], [505, 520, 560])]
+    assert_close(np.concatenate(scores), detector.score_samples(X[700:]), 1e-3)
+
+
 def test_a_stream_follows_one_host_of_a_panel():
     hosts = {name: size * hourly_traffic(5, seed=size) for name, size in [("a", 1), ("b", 50)]}
     detector = TS2VecAnomalyDetector().fit(pd.concat({k: v[:TRAIN] for k, v in hosts.items()}))

@@ -31,7 +31,7 @@ COLD_STARTS, COLD_TOLERANCE = 24, 0.5
 BLOCK, ALARMING_BLOCKS, BLOCKS_AN_ALARM = 250, 3, 4
 CROWD_MARGIN = 0.48  # above the usual worst channel, which among hundreds is high by chance
 TIE = 1e-6  # a score that equals the threshold stays below it despite rounding
-SMALL_TABLE = 300
+SMALL_TABLE = 300  # rows
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,9 @@ class Learner:
                     warm = signal.weigh(strange, stretch)
                     signal = replace(signal, trust=self._trust(signal, view, reader, memory, warm))
                 signals[view.name], deviations[view.name] = signal, signal.weigh(strange, stretch)
-        scores = self.recipe.combine(deviations, len(memory), stretch.context).fresh[
-            memory.observed
-        ]
-        return Normal(reader, signals, self._threshold(scores, memory) - MARGIN, memory)
+        evidence = self.recipe.combine(deviations, len(memory), stretch.context)
+        threshold = self._threshold(evidence.fresh[memory.observed], memory)
+        return Normal(reader, signals, threshold - MARGIN, memory)
 
     def _read(self, reader: Reader, memory: Memory) -> Stretch:
         return reader.read(self.model, self.recipe, memory.values, memory.seconds, len(memory))

@@ -40,9 +40,8 @@ class Memory:
             between = np.full((gap, *first.shape[1:]), fill, first.dtype)
             return np.concatenate([first, *(own for part in others for own in (between, part))])
 
-        values, seconds, sizes = zip(
-            *((r.values, r.seconds, r.batch_sizes) for r in runs), strict=True
-        )
+        fields = ((run.values, run.seconds, run.batch_sizes) for run in runs)
+        values, seconds, sizes = zip(*fields, strict=True)
         return cls(join(values, np.nan), join(seconds, np.nan), join(sizes, 0))
 
     def extended(self, new: Self, size: int, reach: int) -> Self:

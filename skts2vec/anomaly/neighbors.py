@@ -18,9 +18,9 @@ QUERY_ROWS = 4096
 class Neighbors:
     """Descriptions in time order, as leading principal components and the norm of the rest.
 
-    What was seen only once is not normal: the nearest point and those within its radius in time
-    are passed over. So a fault in the training data hides no later one, and training data scores
-    as new data does.
+    What was seen only once is not normal: the nearest point, with those within its radius in time,
+    counts only as far as others bear it out. So a fault in the training data hides no later one,
+    and training data scores as new data does.
     """
 
     centre: np.ndarray

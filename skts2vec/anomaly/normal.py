@@ -117,7 +117,7 @@ class Normal:
         # Among channels that are encoded as one, the one farthest out is blamed.
         blame = blame + 1e-6 * np.abs(np.nan_to_num(stretch.z[-n_rows:]))
         missing = observed.sum(1) == 0
-        if recipe.echo:
+        if recipe.echo:  # at a missing step, all that is heard is an echo
             scores[missing] = np.minimum(scores[missing], 0)
         return Verdict(scores, np.where(observed, blame, -np.inf).argmax(1), missing)
 

@@ -35,6 +35,7 @@ class View:
         return self.steps + context * self.is_encoded
 
 
+# These two say whether a step is loud.
 JUMP, PRESENT = View("jump", 6), View("statistics", 4)
 
 
@@ -61,9 +62,9 @@ class Term:
             x = (np.nan_to_num(x) - before) / np.maximum(1 + before, 1e-3)
         if self.curve:
             x = np.log1p(self.curve * x) / self.curve
-        return self.weight * (
-            x[-n_rows:] if self.alone else trailing_mean(x, self.mean_over, n_rows)
-        )
+        if self.alone:
+            return self.weight * x[-n_rows:]
+        return self.weight * trailing_mean(x, self.mean_over, n_rows)
 
 
 class Evidence(NamedTuple):
@@ -79,9 +80,7 @@ class Recipe:
     terms: tuple[Term, ...]
     width: int = 64  # of the encoder's leading features, which are its best
     bridge: int = 3  # gaps of up to this many steps do not interrupt a window
-    echo: int = (
-        192  # for this many steps after a loud one, views that hold it are muted at calm steps
-    )
+    echo: int = 192  # for how many steps a loud one may mute the views that hold it
 
     @cached_property
     def backs(self) -> dict[View, int]:
@@ -97,7 +96,7 @@ class Recipe:
         parts = {term: term(deviations[term.view.name], n_rows) for term in terms}
         heard = {term.view: ~np.isnan(deviations[term.view.name][-n_rows:]) for term in terms}
         total, blame = _added(parts, heard)
-        if not self.echo or np.isinf(since := _since_loud(deviations)[-n_rows:]).all():
+        if not self.echo or np.isinf(since := _since_loud(deviations, self.echo)[-n_rows:]).all():
             return Evidence(total, total, blame)
         for term in terms:  # that look strange only because a loud step is still in their past
             parts[term] = np.where(since < term.view.sight(context) + term.back, 0, parts[term])
@@ -105,14 +104,14 @@ class Recipe:
         return Evidence(total, _added(parts, heard)[0], blame)
 
 
-def _since_loud(deviations: dict[str, np.ndarray]) -> np.ndarray:
+def _since_loud(deviations: dict[str, np.ndarray], longest: int) -> np.ndarray:
     """Count the steps from the last loud one to each calm one. The others give infinity."""
 
     def by(view: View) -> np.ndarray:
         ratios = deviations[view.name] + 1
         time = np.arange(len(ratios))[:, None]
         since = time - np.maximum.accumulate(np.where(ratios > LOUD, time, -np.inf))
-        return np.where(ratios >= CALM, np.inf, since)
+        return np.where((ratios >= CALM) | (since > longest), np.inf, since)
 
     # The last few values still hold a spike when the value itself is back in line.
     jump = by(JUMP)

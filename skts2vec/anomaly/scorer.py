@@ -62,18 +62,17 @@ class Scorer:
             )
         scorer = self if self.normals else replace(self, zone=zone_name(panel.clock))
         schema = self.model.schema.with_history(panel, self.reach)
-        model = replace(
-            self.model, schema=replace(schema, tails=schema.tails or self.model.schema.tails)
-        )
-        return replace(scorer, model=model, normals=scorer._normals_with(panel))
+        schema = replace(schema, tails=schema.tails or self.model.schema.tails)
+        normals = scorer._normals_with(panel)
+        return replace(scorer, model=replace(self.model, schema=schema), normals=normals)
 
     def verdicts(self, panel: Panel, starts: np.ndarray) -> Iterator[Verdict]:
         """Judge each series from its step in `starts` on."""
         length = _share(SCORED_STEPS, panel.n_channels)
         for number, key in enumerate(keys_of(panel)):
             normal, size = self.normals.get(key, self.normals[LONE]), panel.sizes[number]
-            is_dated = any(signal.expectation for signal in normal.signals.values())
-            seconds = self._seconds(panel, number) if is_dated else np.broadcast_to(np.nan, size)
+            expects = any(signal.expectation for signal in normal.signals.values())
+            seconds = self._seconds(panel, number) if expects else np.broadcast_to(np.nan, size)
             parts = [Verdict(np.empty(0), np.empty(0, np.intp), np.empty(0, bool))]
             for start in range(starts[number], size, length):
                 first, stop = max(0, start - self.reach), min(start + length, size)
@@ -136,16 +135,11 @@ class Scorer:
     def _recall(self, panel: Panel, spans: Spans, size: int) -> Memory:
         runs, total = sample_runs(spans, size), min(int(spans.lengths.sum()), 2**30)
         seconds = {number: self._seconds(panel, number) for number in set(runs.series.tolist())}
-        return Memory.joined(
-            Memory(
-                values,
-                seconds[number][start:][: len(values)],
-                np.full(len(values), total, np.int32),
-            )
-            for values, number, start in zip(
-                panel.read_each(runs), runs.series, runs.start, strict=True
-            )
-        )
+        parts = []
+        for run, values in enumerate(panel.read_each(runs)):
+            times = seconds[runs.series[run]][runs.start[run] : runs.stop[run]]
+            parts.append(Memory(values, times, np.full(len(values), total, np.int32)))
+        return Memory.joined(parts)
 
     def _seconds(self, panel: Panel, number: int) -> np.ndarray:
         """Give the time on the training data's wall clock at each step, or NaN."""
