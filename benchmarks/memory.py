@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 
 from benchmarks.common import Results, random_walks, show
-from skts2vec import TS2VecTransformer
+from skts2vec import TS2VecClassifier, TS2VecTransformer
 
 
 def model(**params: object) -> TS2VecTransformer:
@@ -26,9 +26,9 @@ def imports_alone(_: Path) -> None:
     time.sleep(0.1)
 
 
-def fit_length_3000(_: Path) -> None:
+def paper_fit_length_3000(_: Path) -> None:
     """This seed draws an overlap of 2,994 steps early on, near the largest of any fit."""
-    model(max_iter=4, random_state=74).fit(random_walks(8, 3000))
+    model(init="random", max_iter=4, random_state=74).fit(random_walks(8, 3000))
 
 
 def one_series_of_3_million(_: Path) -> None:
@@ -46,6 +46,22 @@ def memory_map_of_8_gb(folder: Path) -> None:
             block.tofile(file)
     X = np.memmap(folder / "X", np.float32, "r", shape=(2_000_000, 4, 250))
     model(max_iter=50).fit(X).transform(X[:2000])
+
+
+def classify(*shape: int) -> None:
+    TS2VecClassifier(random_state=0).fit(random_walks(*shape), np.arange(shape[0]) % 2)
+
+
+def classify_100_000_series(_: Path) -> None:
+    classify(100_000, 100)
+
+
+def classify_200_series_of_20_000(_: Path) -> None:
+    classify(200, 20_000)
+
+
+def classify_500_channels(_: Path) -> None:
+    classify(100, 500, 500)
 
 
 def peak(job: Callable[[Path], None]) -> dict[str, float]:
@@ -66,10 +82,13 @@ def main() -> None:
     results = Results("memory")
     jobs = (
         imports_alone,
-        fit_length_3000,
+        paper_fit_length_3000,
         one_series_of_3_million,
         causal_1_million,
         memory_map_of_8_gb,
+        classify_100_000_series,
+        classify_200_series_of_20_000,
+        classify_500_channels,
     )
     for job in jobs:
         results.measure(partial(peak, job), job=job.__name__)

@@ -29,6 +29,8 @@ def evaluate(setting: str, length: str, seed: int) -> dict[str, float]:
     ]
     X = np.column_stack([*calendar, dates.isocalendar().week.to_numpy(float), frame])
     model = TS2VecTransformer(
+        init="random",
+        standardize=False,
         level="timestamp",
         max_train_length=int(length) if length.isdigit() else length,
         random_state=seed,

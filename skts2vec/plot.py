@@ -18,9 +18,16 @@ from skts2vec.data.containers import read_panel
 from skts2vec.data.panel import Panel
 from skts2vec.data.spans import Spans
 from skts2vec.detector import TS2VecAnomalyDetector
+from skts2vec.supervised import TS2VecPredictor
 from skts2vec.transformer import TS2VecTransformer
 
-__all__ = ["AnomalyDisplay", "EmbeddingDisplay", "LossCurveDisplay", "RepresentationDisplay"]
+__all__ = [
+    "AnomalyDisplay",
+    "EmbeddingDisplay",
+    "ExplanationDisplay",
+    "LossCurveDisplay",
+    "RepresentationDisplay",
+]
 
 MOST_NAMES = 12  # of channels, over the worst events
 
@@ -90,10 +97,14 @@ class EmbeddingDisplay:
         elif labels.dtype.kind in "iuf" and len(np.unique(labels)) > 20:
             ax.figure.colorbar(ax.scatter(x, y, c=labels, **style), ax=ax, label="Label")
         else:
-            for number, label in enumerate(np.unique(labels)):
-                own, marker = labels == label, "o^sD"[number // 10 % 4]
-                ax.scatter(x[own], y[own], label=str(label), marker=marker, **style)
-            ax.legend(title="Label")
+            classes = np.unique(labels)
+            groups = [
+                ax.scatter(
+                    x[labels == label], y[labels == label], marker="o^sD"[n // 10 % 4], **style
+                )
+                for n, label in enumerate(classes)
+            ]
+            _legend(ax, groups, classes, title="Label")
         first, second = pca.explained_variance_ratio_
         ax.set(xlabel=f"Component 1 ({first:.0%})", ylabel=f"Component 2 ({second:.0%})")
         return self
@@ -153,6 +164,58 @@ class RepresentationDisplay:
             rasterized=True,
         )
         below.set(ylabel="Features\n(red is high)", yticks=[])
+        return self
+
+
+class ExplanationDisplay:
+    """The channels that matter most to a prediction, each shaded by its values' parts in it.
+
+    Parameters
+    ----------
+    series : pandas.DataFrame
+        A row for each timestamp, and a column for each channel.
+    parts : ndarray of shape (channels, time)
+        From `explain`. Red supports the prediction, or raises it; blue does the opposite.
+    n_channels : int, default=3
+        How many channels to show.
+    """
+
+    def __init__(self, series: pd.DataFrame, parts: np.ndarray, n_channels: int = 3) -> None:
+        self.series, self.parts, self.n_channels = series, parts, n_channels
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: TS2VecPredictor,
+        X: Any,
+        *,
+        series: int = 0,
+        n_channels: int = 3,
+        ax: Any = None,
+    ) -> Self:
+        """Explain a fitted classifier's or regressor's prediction for series number `series`."""
+        check_is_fitted(estimator)
+        frame = _one_series(
+            estimator.schema_.read(X, "series", estimator.transformer_.layout), series
+        )
+        return cls(frame, estimator.explain([frame])[0], n_channels).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on one axes for each channel shown, or on a new figure."""
+        shown = np.argsort(-np.abs(self.parts).sum(1))[: self.n_channels]
+        if ax is None:
+            size = 8, 1 + 1.3 * len(shown)
+            ax = plt.subplots(len(shown), sharex=True, figsize=size, layout="constrained")[1]
+        self.ax_ = np.ravel(ax)
+        self.figure_ = self.ax_[0].figure
+        time, limit = self.series.index, 1.5 * np.abs(self.parts).max() or 1.0
+        for own, channel in zip(self.ax_, shown, strict=False):
+            own.plot(time, self.series.iloc[:, channel], color="0.15", linewidth=1)
+            heights, shades = own.get_ylim(), self.parts[[channel, channel]]
+            own.pcolormesh(time, heights, shades, cmap="RdBu_r", vmin=-limit, vmax=limit, zorder=0)
+            own.set_ylim(heights)
+            own.set_ylabel(str(self.series.columns[channel]), parse_math=False)
+        own.set_xlabel(time.name or "Time", parse_math=False)
         return self
 
 
@@ -253,15 +316,19 @@ def _one_axes(ax: Axes | None) -> Axes:
     return plt.subplots(layout="constrained")[1] if ax is None else ax
 
 
+def _legend(ax: Axes, artists: list[Any], names: Any, **options: Any) -> None:
+    # Names are set afterwards, since a legend would read `$` and a leading `_` as markup.
+    legend = ax.legend(artists, ["."] * len(artists), **options)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=str(name), parse_math=False)
+
+
 def _series_above(series: pd.DataFrame, ax: Any) -> tuple[Axes, Axes]:
     above, below = plt.subplots(2, figsize=(9, 4.5), layout="constrained")[1] if ax is None else ax
     below.sharex(above)
     lines = [above.plot(series.index, channel, linewidth=1)[0] for _, channel in series.items()]
     if 1 < series.shape[1] <= 8:
-        # Names are set afterwards, since a legend would read `$` and a leading `_` as markup.
-        legend = above.legend(lines, ["."] * len(lines), loc="upper left", ncols=4)
-        for text, name in zip(legend.get_texts(), series, strict=True):
-            text.set(text=str(name), parse_math=False)
+        _legend(above, lines, series.columns, loc="upper left", ncols=4)
     above.set(ylabel="Value")
     above.tick_params(labelbottom=False)
     above.margins(x=0)
@@ -271,6 +338,11 @@ def _series_above(series: pd.DataFrame, ax: Any) -> tuple[Axes, Axes]:
 
 def _one_series(panel: Panel, number: int) -> pd.DataFrame:
     values = panel.read(Spans.whole(panel.sizes)[[number]])[0][panel.steps_of(number)]
-    time = panel.rows.to_timestamp() if isinstance(panel.rows, pd.PeriodIndex) else panel.rows
+    time = (
+        panel.times_of(number)
+        if panel.rows is None or len(panel.rows) != len(values)
+        else panel.rows
+    )
+    time = time.to_timestamp() if isinstance(time, pd.PeriodIndex) else time
     drawable = isinstance(time, pd.DatetimeIndex) or (time is not None and time.dtype.kind in "iuf")
     return pd.DataFrame(values, time if drawable else None, panel.channel_names)

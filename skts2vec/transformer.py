@@ -559,7 +559,7 @@ class Wrapper:
         raise NotImplementedError
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. Nested ones, such as `transformer__max_iter`, apply to the default too."""
+        """Set parameters. Those such as `transformer__max_iter` apply to the default too."""
         is_nested = any(name.startswith("transformer__") for name in params)
         if is_nested and params.get("transformer", self.transformer) is None:
             params["transformer"] = self.default_transformer()

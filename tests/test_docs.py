@@ -38,9 +38,12 @@ def test_the_demo(tmp_path, capsys):
     assert (tmp_path / "demo.png").stat().st_size > 10_000
 
 
-def test_the_long_csv_example(capsys):
-    runpy.run_path(str(ROOT / "docs/examples/long_csv.py"))
-    assert float(capsys.readouterr().out.split()[-1]) >= 0.8
+def test_the_fleet_example(tmp_path, capsys):
+    runpy.run_path(str(ROOT / "docs/examples/classify_fleet.py"))
+    out = capsys.readouterr().out
+    assert float(re.search(r"unseen pumps: (\S+)", out)[1]) >= 0.9
+    assert "Mostly pressure" in out
+    assert (tmp_path / "classify_fleet.png").stat().st_size > 10_000
 
 
 def test_the_monitoring_example(tmp_path, capsys):

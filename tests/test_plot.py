@@ -3,8 +3,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skts2vec import TS2VecAnomalyDetector
-from skts2vec.plot import AnomalyDisplay, EmbeddingDisplay, LossCurveDisplay, RepresentationDisplay
+from skts2vec import TS2VecAnomalyDetector, TS2VecClassifier
+from skts2vec.plot import (
+    AnomalyDisplay,
+    EmbeddingDisplay,
+    ExplanationDisplay,
+    LossCurveDisplay,
+    RepresentationDisplay,
+)
 from tests.helpers import assert_close, noise, small, waves
 
 
@@ -23,11 +29,11 @@ def test_the_loss_curve():
 def test_the_map_has_a_group_for_each_label_and_skips_empty_series():
     X, y = waves()
     X[0] = np.nan
-    display = EmbeddingDisplay.from_estimator(small().fit(X), X, np.array(["slow", "fast"])[y])
-    assert {c.get_label(): len(c.get_offsets()) for c in display.ax_.collections} == {
-        "slow": 11,
-        "fast": 12,
-    }
+    display = EmbeddingDisplay.from_estimator(small().fit(X), X, np.array(["_slow", "$fast^$"])[y])
+    names = [text.get_text() for text in display.ax_.get_legend().get_texts()]
+    assert names == ["$fast^$", "_slow"]
+    assert [len(group.get_offsets()) for group in display.ax_.collections] == [12, 11]
+    display.figure_.canvas.draw()
     assert (
         len(EmbeddingDisplay(display.features, noise(24)).plot().figure_.axes) == 2
     )  # a colour bar
@@ -76,3 +82,17 @@ def test_events_of_one_host_are_shaded_and_named_as_plain_text(index):
     assert [text.get_text() for text in above.get_legend().get_texts()] == names
     with pytest.raises(ValueError, match="Pass series"):
         AnomalyDisplay.from_estimator(detector, pd.concat(frames))
+
+
+def test_an_explanation_puts_the_telling_channel_first():
+    X, y = waves()
+    hours = pd.date_range("2026", periods=40, freq="h")
+    frames = [
+        pd.DataFrame({"idle": noise(40, seed=n), "$cost_^$": x[0]}, hours) for n, x in enumerate(X)
+    ]
+    model = TS2VecClassifier(random_state=0).fit(frames, y)
+    display = ExplanationDisplay.from_estimator(model, frames, series=3)
+    assert [ax.get_ylabel() for ax in display.ax_] == ["$cost_^$", "idle"]
+    assert list(display.ax_[0].lines[0].get_xdata()) == list(hours)
+    assert_close(display.parts, model.explain(frames[3:4])[0])
+    display.figure_.canvas.draw()

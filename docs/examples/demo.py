@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sktime.datasets import load_airline, load_gunpoint
 
-from skts2vec import TS2VecAnomalyDetector, TS2VecTransformer
+from skts2vec import TS2VecAnomalyDetector, TS2VecClassifier, TS2VecTransformer
 from skts2vec.plot import AnomalyDisplay, EmbeddingDisplay
 from skts2vec.sktime import TS2VecForecaster
 
@@ -19,17 +19,19 @@ figure, axes = plt.subplot_mosaic("ab;ab;cc;dd", figsize=(10, 7), layout="constr
 print("Classifying GunPoint", flush=True)
 X, y = load_gunpoint("train", return_type="numpy3D")
 X_test, y_test = load_gunpoint("test", return_type="numpy3D")
-pipeline = make_pipeline(TS2VecTransformer(random_state=0, verbose=1), SVC(C=100)).fit(X, y)
-raw = SVC(C=100).fit(X[:, 0], y).score(X_test[:, 0], y_test)
-print(f"  accuracy {pipeline.score(X_test, y_test):.3f}; the same SVM on raw values {raw:.3f}\n")
+pipeline = make_pipeline(TS2VecTransformer(random_state=0), SVC()).fit(X, y)
+raw = SVC().fit(X[:, 0], y).score(X_test[:, 0], y_test)
+print(f"  accuracy {pipeline.score(X_test, y_test):.3f}; the same SVM on raw values {raw:.3f}")
+print(
+    f"  TS2VecClassifier {TS2VecClassifier(random_state=0).fit(X, y).score(X_test, y_test):.3f}\n"
+)
 EmbeddingDisplay.from_estimator(pipeline[0], X_test, y_test, ax=axes["a"])
 axes["a"].set_title("GunPoint: features of the test series")
 
 print("Forecasting two years of airline passengers", flush=True)
 passengers = load_airline()
 past, future = passengers[:120], passengers[120:]
-encoder = TS2VecTransformer(context=100, differences=True, verbose=1)
-forecaster = TS2VecForecaster(encoder, random_state=0).fit(past, fh=np.arange(1, 25))
+forecaster = TS2VecForecaster(random_state=0).fit(past, fh=np.arange(1, 25))
 forecast, interval = forecaster.predict(), forecaster.predict_interval(coverage=0.9)
 naive = mean_absolute_error(future, np.tile(past[-12:], 2))
 print(
@@ -45,9 +47,7 @@ axes["b"].legend()
 print("Finding anomalies in web traffic", flush=True)
 table = pd.read_csv(files("sktime.datasets") / "data" / "yahoo" / "yahoo.csv")
 traffic, labels = table["data"], table["label"]
-encoder = TS2VecTransformer(context=64, differences=True, verbose=1)
-# The faults here are lone spikes, which the masked score marks most briefly.
-detector = TS2VecAnomalyDetector(encoder, method="masked", random_state=0).fit(traffic[:400])
+detector = TS2VecAnomalyDetector(random_state=0).fit(traffic[:400])
 found = average_precision_score(labels[400:], -detector.score_samples(traffic)[400:])
 jumps = average_precision_score(labels[400:], traffic.diff().abs()[400:])
 print(f"  average precision {found:.3f}; the size of each jump {jumps:.3f}\n")

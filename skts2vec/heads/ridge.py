@@ -21,7 +21,7 @@ class Solution(NamedTuple):
 
 
 class Spectrum(NamedTuple):
-    """The singular value decomposition of the weighted, centred design, as far as ridge needs it."""
+    """What ridge needs of the singular value decomposition of the weighted, centred design."""
 
     vectors: np.ndarray  # the left ones, for the examples that are held out
     squares: np.ndarray  # of the singular values

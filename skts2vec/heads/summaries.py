@@ -1,4 +1,4 @@
-"""Plain statistics of each channel. In real tables, level, size and length often hold the answer."""
+"""Plain statistics of each channel: level, size and length often hold the answer."""
 
 from dataclasses import replace
 
