@@ -5,10 +5,12 @@ theme:
 nav:
   - Home: index.md
   - Data shapes: data.md
-  - Classification, regression, clustering: series.md
+  - Classifier and regressor: classifier.md
+  - Features of whole series: series.md
   - Timestamp features: timestamps.md
   - Forecasting: forecasting.md
   - Anomalies: anomalies.md
+  - The pretrained encoder: pretrained.md
   - Tuning: tuning.md
   - sktime: sktime.md
   - Plots: plots.md

@@ -7,7 +7,7 @@ from skts2vec.storage.migrations import retired as _retired
 from skts2vec.tables import SeriesArray, as_panel, as_windows
 from skts2vec.transformer import TS2VecTransformer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "SeriesArray",
     "TS2VecAnomalyDetector",

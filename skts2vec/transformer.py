@@ -79,7 +79,8 @@ class TS2VecTransformer(
         Series level: how timestamps become one row. `"rich"` takes several statistics of
         every block, and is the most accurate ahead of a linear model.
     standardize : bool, default=True
-        Centre and scale the output of `transform` with statistics from `fit`.
+        Centre and scale the output of `transform`, streams and ONNX with statistics from
+        `fit`, so that scikit-learn's default heads need no scaler.
     context : int, default=200
         Timestamp level and causal encoding: how many past steps a row sees.
     max_iter : int or "auto", default="auto"
