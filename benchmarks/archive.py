@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import RidgeClassifierCV
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -50,7 +51,7 @@ def without_nan(X: np.ndarray) -> np.ndarray:
 
 def minirocket(n_channels: int, seed: int = 0) -> Pipeline:
     kind = MiniRocket if n_channels == 1 else MiniRocketMultivariate
-    rocket = SktimeFeatures(kind(random_state=seed, n_jobs=-1))
+    rocket = SktimeFeatures(kind(random_state=seed, n_jobs=torch.get_num_threads()))
     return make_pipeline(FunctionTransformer(without_nan), rocket)
 
 

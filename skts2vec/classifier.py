@@ -124,6 +124,8 @@ class TS2VecClassifier(ClassifierMixin, TS2VecPredictor):
             raise ValueError("Input y contains NaN: some series have no label. Leave those out.")
         if y.dtype == object:  # as nullable and categorical columns give
             y = pd.Series(y.ravel()).infer_objects().to_numpy().reshape(y.shape)
+            if pd.api.types.infer_dtype(y.ravel()).startswith("mixed"):
+                raise ValueError("Unknown label type: y mixes text and numbers. Use y.astype(str).")
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
         y = y[:, 0] if y.shape[1:] == (1,) else y
         check_classification_targets(y)
@@ -135,18 +137,17 @@ class TS2VecClassifier(ClassifierMixin, TS2VecPredictor):
             )
         self._values_ = np.array([0, 1], y.dtype) if self._multilabel_ else np.unique(y)
         self.classes_ = np.arange(y.shape[1]) if self._multilabel_ else self._values_
+        weights = weights * self._class_weights(y, weights)
+        return y, (y[..., None] == self._values_).reshape(len(y), -1).astype(np.float64), weights
+
+    def _class_weights(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if self._multilabel_:
-            weights = (
-                weights * compute_sample_weight(self.class_weight, y)
-                if self.class_weight
-                else weights
-            )
-        else:
+            return compute_sample_weight(self.class_weight or [{}] * y.shape[1], y)
+        with np.errstate(divide="ignore"):  # a class whose members all weigh nothing
             by_class = compute_class_weight(
                 self.class_weight, classes=self.classes_, y=y, sample_weight=weights
             )
-            weights = weights * by_class[np.searchsorted(self.classes_, y)]
-        return y, (y[..., None] == self._values_).reshape(len(y), -1).astype(np.float64), weights
+        return np.nan_to_num(by_class, posinf=0)[np.searchsorted(self.classes_, y)]
 
     def _fit_blend(self, held_out: np.ndarray, kept: Examples, examples: Examples) -> ClassBlend:
         return ClassBlend.fit(held_out, kept, len(self.classes_) if self._multilabel_ else 1)

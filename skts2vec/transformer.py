@@ -33,7 +33,7 @@ from skts2vec.data.segments import read_segments
 from skts2vec.inference.windows import count_scales, window_extents
 from skts2vec.model.devices import check_device_name
 from skts2vec.model.network import Encoder
-from skts2vec.model.weights import plain_encoder
+from skts2vec.model.weights import Weights
 from skts2vec.storage import pretrained, stored
 from skts2vec.storage.files import PathLike
 from skts2vec.storage.reference import import_reference
@@ -130,7 +130,7 @@ class TS2VecTransformer(
     ----------
     encoder_ : torch.nn.Module
         The plain model, on the CPU. It maps scaled `(series, time, inputs)` tensors to
-        `(series, time, output_dims)`, and shares its weights' memory with the transformer.
+        `(series, time, output_dims)`, and a change to its weights changes the features.
     n_iter_ : int
         Optimiser steps taken, over all warm starts.
     loss_curve_ : list of float
@@ -348,7 +348,7 @@ class TS2VecTransformer(
         changeable = {name: getattr(self, name) for name in CHANGEABLE}
         validate_parameter_constraints(self._parameter_constraints, changeable, type(self).__name__)
         require_within_limits(**changeable)
-        return replace(self.model_, options=self._options())
+        return replace(self._current_model(), options=self._options())
 
     def save(self, path: PathLike, *, training_state: bool = True) -> None:
         """Write the fitted model to one safetensors file, atomically.
@@ -407,9 +407,8 @@ class TS2VecTransformer(
 
     @property
     def encoder_(self) -> Encoder:
-        weights = self.model_.weights
-        if "_encoder_" not in vars(self):  # kept, so that hooks on it last
-            self._encoder_ = plain_encoder(weights.config, weights.tensor())
+        if "_encoder_" not in vars(self):  # kept, so that hooks and training on it last
+            self._encoder_ = self.model_.weights.encoder()
         return self._encoder_
 
     @property
@@ -458,7 +457,7 @@ class TS2VecTransformer(
                     f"warm_start cannot change {', '.join(SHAPING)}. Set them back, or pass "
                     "warm_start=False to start afresh."
                 )
-            return Fit(self.model_, self.progress_)
+            return Fit(self._current_model(), self.progress_)
         sizes = Sizes(*(int(getattr(self, name)) for name in Sizes._fields))
         if self.init == "random" or (self.init == "auto" and sizes != pretrained.SIZES):
             return sizes
@@ -531,7 +530,15 @@ class TS2VecTransformer(
         check_device_name(self.device)
 
     def _stored(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_encoder_"}
+        attributes = dict(vars(self))
+        if attributes.pop("_encoder_", None) is not None:
+            attributes["model_"] = self._current_model()
+        return attributes
+
+    def _current_model(self) -> FittedModel:
+        if "_encoder_" not in vars(self):
+            return self.model_
+        return replace(self.model_, weights=Weights.of(self._encoder_))
 
     def __mul__(self, other: Any) -> Any:
         # sktime's composition operator, which its make_pipeline uses too.

@@ -31,7 +31,9 @@ def test_auto_is_pretrained_at_the_default_sizes_alone():
 def test_a_model_owns_its_weights():
     before = pretrained().weights.flat.copy()
     with torch.no_grad():
-        TS2VecTransformer(max_iter=0).fit(noise(8, 20)).encoder_.projection.bias.zero_()
+        model = TS2VecTransformer(max_iter=0).fit(noise(8, 20))
+        model.encoder_.projection.bias.zero_()
+    assert not np.shares_memory(weights_of(model), pretrained().weights.flat)
     assert_close(pretrained().weights.flat, before, 0)
 
 

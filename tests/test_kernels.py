@@ -1,5 +1,6 @@
 """Each fast path against the plain model."""
 
+import pickle
 import shutil
 
 import numpy as np
@@ -86,6 +87,8 @@ def test_the_plain_blocks_can_be_called_hooked_and_trained():
     torch.optim.SGD(model.encoder_.parameters(), lr=0.5).step()
     assert_close(model.encode(X), model.encoder_(x).detach())
     assert np.abs(model.encode(X) - before).max() > 0.01
+    assert_close(pickle.loads(pickle.dumps(model)).encode(X), model.encode(X), 0)
+    assert torch.nn.utils.parameters_to_vector(model.encoder_.parameters()).isfinite().all()
 
 
 def test_threads_keep_order_and_pass_errors_on(monkeypatch):

@@ -140,3 +140,10 @@ def test_overlapping_segments_are_plain_maxima(ranges):
     rows = model.fit(X).encode(X)[0]
     found = model.encode_segments(X, [(0, start, start + size) for start, size in ranges])
     assert_close(found, [rows[start : start + size].max(0) for start, size in ranges], 0)
+
+
+def test_the_largest_float_is_just_another_glitch():
+    X = 1e-5 * noise(8, 20)
+    model = TS2VecTransformer(multiview=True).fit(X)
+    X[0, 3:5] = np.finfo(float).max
+    assert np.isfinite(model.transform(X)).all()

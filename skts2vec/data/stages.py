@@ -15,6 +15,7 @@ ROUNDING = 16 * np.finfo(np.float64).eps
 # In spreads from the centre: values are logarithmic past the first knee, and twice so past
 # the second, so that even 1e30 stays within what the encoder knows.
 KNEES = 5.0, 20.0
+FURTHEST = 1e36  # so that squares stay finite
 MOVED = 4.0  # what a channel that was constant in `fit` reads when it moves
 
 
@@ -36,10 +37,11 @@ class Standardize(Stage):
     def __call__(self, x: Array) -> Array:
         xp = library(x)
         centre, spread = like(self.centre, x), like(self.spread, x)
+        with np.errstate(over="ignore"):  # fill values may be the largest floats
+            z = ((x - centre) / xp.where(spread > 0, spread, 1.0)).clip(-FURTHEST, FURTHEST)
         if self.spread.all():
-            return (x - centre) / spread
-        moved = xp.abs(x - centre) > ROUNDING * xp.abs(centre)
-        z = (x - centre) / xp.where(spread > 0, spread, 1.0)
+            return z
+        moved = xp.abs(z) > ROUNDING * xp.abs(centre)
         return xp.where(spread > 0, z, xp.where(moved, MOVED * xp.sign(z), z * 0))
 
 

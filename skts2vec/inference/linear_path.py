@@ -13,6 +13,7 @@ from skts2vec.data.stages import expand
 
 SHARE = 0.3  # of each lane's columns
 LEVEL_WEIGHT, AGE_POWER = 4.0, 0.3
+LEAST_SPREAD = 0.05  # of scaled values, for a recording that was flat
 LINEAR_REACH = 25.0  # in spreads: a recording may drift this far before it is compressed
 
 
@@ -49,6 +50,7 @@ class LinearPath:
         """
         edges = self._edges(context)[1:]
         weights = np.sqrt(np.diff(edges).clip(1)) * (1.0 + edges[:-1]) ** -AGE_POWER
+        spreads = spreads.clip(LEAST_SPREAD if self.compressed else 0)
         level = spreads[0] / LEVEL_WEIGHT
         return np.vstack([level, level, spreads[2] / weights[:, None]])
 

@@ -92,6 +92,25 @@ class Weights:
             parts += [taps.ravel(), bias]
         return cls(config, np.concatenate(parts, dtype=np.float32))
 
+    @classmethod
+    def of(cls, encoder: Encoder) -> Self:
+        """Copy the weights of a plain model."""
+        flat = aligned(count_parameters(encoder.config))
+        for name, slot in slots(encoder.config).items():
+            layer: Any = encoder.get_submodule(name)
+            places = _as_torch_has_them(layer, slot, torch.from_numpy(flat))
+            for place, parameter in zip(places, (layer.weight, layer.bias), strict=True):
+                place.copy_(parameter.detach())
+        return cls(encoder.config, flat)
+
+    def encoder(self) -> Encoder:
+        """Give a plain model with its own copy of the weights."""
+        with torch.inference_mode(False):
+            encoder = plain_encoder(self.config, self.tensor())
+            for parameter in encoder.parameters():
+                parameter.data = parameter.data.clone(memory_format=torch.contiguous_format)
+        return encoder
+
     def layers(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         return {name: slot.views(self.flat) for name, slot in slots(self.config).items()}
 

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from skts2vec.core.fitted import FittedModel
 from skts2vec.inference.lanes import split_lanes
 from skts2vec.inference.pieces import Encoded
-from skts2vec.model.weights import plain_encoder
 from skts2vec.storage.files import PathLike, write_atomically
 
 OPSET = 20
@@ -45,9 +44,7 @@ class _Graph(nn.Module):
     def __init__(self, model: FittedModel) -> None:
         super().__init__()
         self.model, self.config = model, model.weights.config
-        self.encoder = plain_encoder(self.config, model.weights.tensor())
-        for parameter in self.encoder.parameters():
-            parameter.data = parameter.data.clone(memory_format=torch.contiguous_format)
+        self.encoder = model.weights.encoder()
         self.pooling, self.scaler = model.pooling, model.scaler(model.options.pooling)
 
     def forward(self, X: Tensor) -> Tensor:
