@@ -1,0 +1,1 @@
+"""The displays that `skts2vec.plot` offers."""
