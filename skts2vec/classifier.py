@@ -53,7 +53,7 @@ class TS2VecClassifier(ClassifierMixin, TS2VecPredictor):
     classes_ : ndarray
         The classes; with several labels, the numbers of their columns.
     transformer_ : TS2VecTransformer
-        The fitted transformer. Of more than 32 channels, it takes the 16 that tell most.
+        The fitted transformer. Of more than 32 channels, it takes 16, the telling first.
     head_ : object
         The fitted head.
     n_features_in_ : int

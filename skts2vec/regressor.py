@@ -37,7 +37,7 @@ class TS2VecRegressor(RegressorMixin, TS2VecPredictor):
     Attributes
     ----------
     transformer_ : TS2VecTransformer
-        The fitted transformer. Of more than 32 channels, it takes the 16 that tell most.
+        The fitted transformer. Of more than 32 channels, it takes 16, the telling first.
     head_ : object
         The fitted head.
     n_features_in_ : int

@@ -156,21 +156,22 @@ class TS2VecPredictor(stored.Stored, Wrapper, BaseEstimator):
         X = self._gathered(panel, examples.rows[kept])
         self.features_ = self.features_.learn(self.transformer_.fitted_model(), X, examples[kept])
 
-        if self.head is not None:
-            X = X[np.argsort(examples.rows)] if len(kept) == len(panel) else self._gathered(panel)
-            weighted = {"sample_weight": weights} if (weights != 1).any() else {}
-            self.head_, self.blend_ = (
-                clone(self.head).fit(self.features_.finish_(X), y, **weighted),
-                None,
-            )
+        if self.head is None:
+            self._fit_default_head(panel, examples, kept, self.features_.finish_(X), seed)
             return
+        X = X[np.argsort(examples.rows)] if len(kept) == len(panel) else self._gathered(panel)
+        weighted = {"sample_weight": weights} if (weights != 1).any() else {}
+        self.head_ = clone(self.head).fit(self.features_.finish_(X), y, **weighted)
+        self.blend_ = None
+
+    def _fit_default_head(
+        self, panel: Panel, examples: Examples, kept: np.ndarray, X: np.ndarray, seed: int
+    ) -> None:
+        """`X` holds the `kept` examples. The others are encoded as the head asks for them."""
         others = np.setdiff1d(np.arange(len(examples)), kept)
-        rest = (
-            (self.features_.finish_(x), others[at])
-            for at, x in self._batches(panel, examples.rows[others])
-        )
-        X, n_summaries = self.features_.finish_(X), self.features_.n_summaries
-        self.head_, held_out = Head.fit(X, examples, kept, rest, n_summaries, seed)
+        batches = self._batches(panel, examples.rows[others])
+        rest = ((self.features_.finish_(part), others[at]) for at, part in batches)
+        self.head_, held_out = Head.fit(X, examples, kept, rest, self.features_.n_summaries, seed)
         self.blend_ = self._fit_blend(held_out, examples[kept], examples)
 
     def _outputs(self, panel: Panel, method: str = "predict") -> np.ndarray:
@@ -184,13 +185,10 @@ class TS2VecPredictor(stored.Stored, Wrapper, BaseEstimator):
         self, panel: Panel, rows: np.ndarray | None = None
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield the raw features of `rows`, a few at a time, with their positions among those."""
-        model, rows = (
-            self.transformer_.fitted_model(),
-            np.arange(len(panel)) if rows is None else rows,
-        )
-        size = int(
-            np.clip(BATCH_VALUES // (panel.n_channels * panel.sizes.mean() + 1), 8, BATCH_SERIES)
-        )
+        model = self.transformer_.fitted_model()
+        rows = np.arange(len(panel)) if rows is None else rows
+        n_values = panel.n_channels * panel.sizes.mean() + 1
+        size = int(np.clip(BATCH_VALUES // n_values, 8, BATCH_SERIES))
         with tqdm(total=len(rows), desc="TS2Vec", unit="series", disable=not self.verbose) as bar:
             for first in range(0, len(rows), size):
                 at = slice(first, first + size)

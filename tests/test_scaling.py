@@ -48,11 +48,8 @@ def test_glitches_cost_little(gunpoint, glitch):
 
 @pytest.mark.parametrize("size", [8, 1000])
 def test_a_real_spike_still_tells_a_class(size):
-    X, y = noise(160, 100), np.arange(160) % 2
-    X[np.arange(160), np.random.default_rng(0).integers(100, size=160)] += (
-        size * y * (np.arange(160) % 4 < 2)
-    )
-    y = (X.max(1) > 5).astype(int)
+    X, y = noise(160, 100), np.arange(160) % 4 == 0
+    X[np.arange(160), np.random.default_rng(0).integers(100, size=160)] += size * y
     pipeline = make_pipeline(TS2VecTransformer(), LogisticRegression()).fit(X[:80], y[:80])
     assert pipeline.score(X[80:], y[80:]) > 0.9
 

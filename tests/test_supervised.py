@@ -34,7 +34,7 @@ def held_out_score(model, X, y):
 
 @pytest.mark.parametrize("n_channels", [30, 200])
 def test_one_telling_channel_does_not_drown(n_channels):
-    X, y = noise(120, n_channels, 200 if n_channels > 64 else 64)[..., :48], np.arange(120) % 2
+    X, y = noise(120, n_channels, 48), np.arange(120) % 2
     X[:, 17] = waves(120, 48)[0][:, 0] + 0.5 * X[:, 17]
     model = TS2VecClassifier(random_state=0).set_params(transformer__layout="channels_first")
     assert held_out_score(model, X, y) > 0.9
@@ -119,6 +119,12 @@ def test_probabilities_are_calibrated(flipped):
     shares = TS2VecClassifier(random_state=0).fit(X[:200], y[:200]).predict_proba(X[200:])
     best = -flipped * np.log(flipped) - (1 - flipped) * np.log(1 - flipped)
     assert log_loss(y[200:], shares) < best + 0.06
+
+
+def test_picking_among_useless_channels_gives_no_confidence():
+    X, y = noise(120, 120, 16), np.random.default_rng(1).integers(2, size=120)
+    model = TS2VecClassifier(random_state=0).set_params(transformer__layout="channels_first")
+    assert log_loss(y[50:], model.fit(X[:50], y[:50]).predict_proba(X[50:])) < 0.78
 
 
 def test_repeated_series_do_not_vouch_for_each_other():

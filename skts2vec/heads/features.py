@@ -9,7 +9,7 @@ from skts2vec.core import parallel
 from skts2vec.core.calibration import fit_scaler
 from skts2vec.core.fitted import FittedModel, Options, Scaler
 from skts2vec.core.fitting import Settings, fit_model
-from skts2vec.data.inputs import Preparation
+from skts2vec.data.inputs import Preparation, spread_evenly
 from skts2vec.data.panel import Panel
 from skts2vec.data.records import record
 from skts2vec.data.schema import Schema
@@ -22,6 +22,7 @@ from skts2vec.heads.summaries import prepare_summaries, summarise, summary_width
 from skts2vec.storage.pretrained import pretrained
 
 KEPT_CHANNELS = 16  # of more than MOST_LANES
+LUCK = 3.0  # the best of C useless channels explains less than this times log(C) / series
 SCREENED_SERIES, WEIGHED_SERIES = 128, 384
 # A part's weight is the best part's held-out error over its own, to this power.
 SHARPNESS = 4
@@ -96,4 +97,9 @@ def _screen(panel: Panel, examples: Examples, device: str) -> np.ndarray:
             errors[channels] = _errors(
                 fit_scaler(X).apply_(X), model.pooling.lanes(len(channels)), few
             )
-    return np.sort(np.argsort(errors, kind="stable")[:KEPT_CHANNELS])
+    # Channels that win by luck would make the head sure of itself, so the rest are taken blindly.
+    ranked = np.argsort(errors, kind="stable")[: np.isfinite(errors).sum()]
+    luck = LUCK * np.log(panel.n_channels) / len(few)
+    n_telling = min(KEPT_CHANNELS, int(np.sum(errors < (1 - luck) * np.median(errors[ranked]))))
+    others = spread_evenly(np.sort(ranked[n_telling:]), KEPT_CHANNELS - n_telling)
+    return np.sort(np.r_[ranked[:n_telling], others])
