@@ -88,6 +88,7 @@ def test_no_score_sees_the_future(method, transformer):
     detector = TS2VecAnomalyDetector(transformer, method=method).fit(X[:500])
     X = np.where(np.random.default_rng(0).random((400, 2)) < 0.15, np.nan, X[500:])
     X[100], stream = 9, detector.stream()
+    X[294:299] = 0.1  # a whole step lets the stream reuse its last results
     scores = [stream.update(part) for part in (X[:1], X[1:290], *X[290:305], X[305:])]
     assert_close(np.concatenate(scores), detector.score_samples(X), 1e-3)
     assert_frame_equal(stream.events(), detector.events(X), atol=1e-3)

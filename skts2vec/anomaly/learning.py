@@ -11,7 +11,7 @@ from skts2vec.anomaly.neighbors import Neighbors
 from skts2vec.anomaly.normal import Normal, Reader, Signal, strangeness
 from skts2vec.anomaly.recipes import MARGIN, Recipe, View
 from skts2vec.anomaly.trend import Rates
-from skts2vec.anomaly.views import Stretch, describe
+from skts2vec.anomaly.views import Stretch, describe, with_embeddings
 from skts2vec.core.fitted import FittedModel
 from skts2vec.data.robust import fit_stages
 from skts2vec.data.views import choose_views
@@ -66,7 +66,8 @@ class Learner:
         return Normal(reader, signals, threshold - MARGIN, memory)
 
     def _read(self, reader: Reader, memory: Memory) -> Stretch:
-        return reader.read(self.model, self.recipe, memory.values, memory.seconds, len(memory))
+        stretch = reader.read(memory.values, memory.seconds, self.model, self.recipe.bridge)
+        return with_embeddings(stretch, self.model, self.recipe, len(memory))
 
     def _signal(
         self, view: View, stretch: Stretch, memory: Memory

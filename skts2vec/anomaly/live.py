@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skts2vec.anomaly.events import Event, as_table, continued, find_events, step_label
+from skts2vec.anomaly.normal import Recent
 from skts2vec.anomaly.scorer import Scorer, keys_of
 from skts2vec.core.feed import Feed
 from skts2vec.data.history import LONE, Tails, id_as_text
@@ -26,6 +27,7 @@ class Live:
     elapsed: int = 0
     events: tuple[Event, ...] = ()  # their times are in UTC if there is a zone
     zone: str | None = None
+    recent: Recent | None = None
 
     @classmethod
     def start(cls, scorer: Scorer, series: Any) -> Self:
@@ -59,7 +61,7 @@ class Live:
         panel = model.read(as_rows(X, model.schema), "timestamp", history=False, lone_rows=True)
         live = self._named_by(panel)
         learnt = live.scorer.learn(replace(panel, ids=None))
-        return replace(live, scorer=replace(learnt, model=live.scorer.model))
+        return replace(live, scorer=replace(learnt, model=live.scorer.model), recent=None)
 
     def table(self) -> pd.DataFrame:
         series, names = (
@@ -90,11 +92,13 @@ class Live:
             tails = replace(schema.tails, keys=(LONE, key), sizes=sizes, values=values, times=times)
         model = replace(scorer.model, schema=replace(schema, tails=tails))
         normals = {LONE: scorer.normals.get(key, scorer.normals[LONE])}
-        return replace(self, scorer=replace(scorer, model=model, normals=normals), series=series)
+        return replace(
+            self, scorer=replace(scorer, model=model, normals=normals), series=series, recent=None
+        )
 
     def _judged(self, panel: Panel, threshold: float, out: np.ndarray) -> Self:
         past = panel.past_times.get(0, ()) if self.feed.values is None else self.feed.values
-        (verdict,) = self.scorer.verdicts(panel, np.array([len(past)]))
+        verdict, recent = self.scorer.judge(panel, 0, LONE, len(past), self.recent)
         panel.write_rows(out, 0, len(past), verdict.scores)
 
         def label(step: int) -> Any:
@@ -106,6 +110,5 @@ class Live:
         elapsed = self.elapsed + len(verdict.scores)
         found = find_events(verdict, threshold, label, self.elapsed)
         events = tuple(continued(self.events, found, elapsed)[-MOST_EVENTS:])
-        return replace(
-            self, elapsed=elapsed, events=events, zone=zone_name(panel.clock) or self.zone
-        )
+        zone = zone_name(panel.clock) or self.zone
+        return replace(self, elapsed=elapsed, events=events, zone=zone, recent=recent)

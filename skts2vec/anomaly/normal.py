@@ -9,7 +9,7 @@ from skts2vec.anomaly.history import ages, bridged
 from skts2vec.anomaly.memory import Memory
 from skts2vec.anomaly.neighbors import Neighbors
 from skts2vec.anomaly.recipes import MARGIN, Recipe, View
-from skts2vec.anomaly.views import Stretch, count_lanes, describe, embed
+from skts2vec.anomaly.views import Stretch, count_lanes, describe, with_embeddings
 from skts2vec.core.fitted import FittedModel
 from skts2vec.data.records import record
 from skts2vec.data.stages import Stage
@@ -24,6 +24,14 @@ class Verdict(NamedTuple):
     scores: np.ndarray  # higher is stranger
     channels: np.ndarray  # the one most to blame
     missing: np.ndarray
+
+
+@record("anomaly_recent")
+class Recent:
+    """What was computed for the last steps, as far back as the next scores look."""
+
+    embeddings: np.ndarray
+    deviations: dict[str, np.ndarray]
 
 
 @record("anomaly_signal")
@@ -66,15 +74,10 @@ class Reader:
     required: np.ndarray  # the channels without which an encoder of several says nothing
 
     def read(
-        self,
-        model: FittedModel,
-        recipe: Recipe,
-        values: np.ndarray,
-        seconds: np.ndarray,
-        n_rows: int,
+        self, values: np.ndarray, seconds: np.ndarray, model: FittedModel, bridge: int
     ) -> Stretch:
-        """Prepare to score the last `n_rows` of `values`."""
-        filled = bridged(values, recipe.bridge)
+        """Give the stretch, with nothing encoded yet."""
+        filled = bridged(values, bridge)
         inputs = filled[None]
         for stage in self.stages:
             inputs = stage(inputs)
@@ -82,8 +85,7 @@ class Reader:
         lanes = observed, ~np.isnan(filled)
         if count_lanes(model) < values.shape[1]:
             lanes = self._as_one(lanes[0]), self._as_one(lanes[1])
-        embeddings = embed(model, recipe, inputs[0], n_rows)
-        return Stretch(inputs[0], observed, seconds, embeddings, model.context, *lanes)
+        return Stretch(inputs[0], observed, seconds, model.context, *lanes)
 
     def _as_one(self, there: np.ndarray) -> np.ndarray:
         return np.reshape(there.any(1) & there[:, self.required].all(1), (-1, 1))
@@ -100,18 +102,29 @@ class Normal:
         self,
         model: FittedModel,
         recipe: Recipe,
-        values: np.ndarray,
-        seconds: np.ndarray,
+        stretch: Stretch,
         n_rows: int,
+        recent: Recent | None,
+    ) -> tuple[Verdict, Recent | None]:
+        """Score the last `n_rows`. `recent` spares computing the steps before them again."""
+        earlier = None if recent is None else recent.embeddings
+        stretch = with_embeddings(stretch, model, recipe, n_rows, earlier)
+        deviations, kept = {}, {}
+        for view, back in recipe.backs.items():
+            if signal := self.signals.get(view.name):
+                needed = n_rows if recent else min(n_rows + back, len(stretch.inputs))
+                own = signal.deviations(view, stretch, needed)
+                own = np.concatenate([recent.deviations[view.name], own]) if recent else own
+                deviations[view.name], kept[view.name] = own, _last(own, back)
+        verdict = self._verdict(recipe, stretch, deviations, n_rows)
+        if not stretch.observed[-1].all():  # the next value may bridge the gap, which changes it
+            return verdict, None
+        return verdict, Recent(_last(stretch.embeddings, recipe.encoded_back), kept)
+
+    def _verdict(
+        self, recipe: Recipe, stretch: Stretch, deviations: dict[str, np.ndarray], n_rows: int
     ) -> Verdict:
-        """Score the last `n_rows` of `values`. The steps before them are history."""
-        stretch = self.reader.read(model, recipe, values, seconds, n_rows)
-        deviations = {
-            view.name: signal.deviations(view, stretch, min(n_rows + back, len(values)))
-            for view, back in recipe.backs.items()
-            if (signal := self.signals.get(view.name))
-        }
-        total, fresh, blame = recipe.combine(deviations, n_rows, model.context)
+        total, fresh, blame = recipe.combine(deviations, n_rows, stretch.context)
         scores = _score(total - self.centre, fresh - self.centre)
         observed = stretch.observed[-n_rows:]
         # Among channels that are encoded as one, the one farthest out is blamed.
@@ -128,3 +141,7 @@ def _score(total: np.ndarray, fresh: np.ndarray) -> np.ndarray:
     echo = np.minimum(worst, MARGIN - ECHO_ROOM / (1 + np.maximum(worst, 0)))
     severity = MARGIN + np.maximum(total, 0).mean(1) + WORST_SHARE * np.maximum(worst - MARGIN, 0)
     return np.minimum(np.maximum(fresh.max(1), echo), severity)
+
+
+def _last(rows: np.ndarray, count: int) -> np.ndarray:
+    return rows[max(0, len(rows) - count) :].copy()

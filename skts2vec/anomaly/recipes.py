@@ -90,6 +90,11 @@ class Recipe:
             backs[term.view] = max(term.back, backs.get(term.view, 0))
         return backs
 
+    @cached_property
+    def encoded_back(self) -> int:
+        """How many earlier embeddings a score depends on."""
+        return max((back + view.steps - 1) * view.is_encoded for view, back in self.backs.items())
+
     def combine(self, deviations: dict[str, np.ndarray], n_rows: int, context: int) -> Evidence:
         """Weigh `(time, lanes)` deviations, where NaN means that a view has nothing to say."""
         terms = [term for term in self.terms if term.view.name in deviations]

@@ -11,7 +11,7 @@ import pandas as pd
 from skts2vec.anomaly.history import bridged
 from skts2vec.anomaly.learning import Learner
 from skts2vec.anomaly.memory import Memory, sample_runs
-from skts2vec.anomaly.normal import Normal, Verdict
+from skts2vec.anomaly.normal import Normal, Recent, Verdict
 from skts2vec.anomaly.recipes import Recipe
 from skts2vec.anomaly.trend import Rates, find_trends
 from skts2vec.core.fitted import FittedModel
@@ -68,19 +68,27 @@ class Scorer:
 
     def verdicts(self, panel: Panel, starts: np.ndarray) -> Iterator[Verdict]:
         """Judge each series from its step in `starts` on."""
-        length = _share(SCORED_STEPS, panel.n_channels)
         for number, key in enumerate(keys_of(panel)):
-            normal, size = self.normals.get(key, self.normals[LONE]), panel.sizes[number]
-            expects = any(signal.expectation for signal in normal.signals.values())
-            seconds = self._seconds(panel, number) if expects else np.broadcast_to(np.nan, size)
-            parts = [Verdict(np.empty(0), np.empty(0, np.intp), np.empty(0, bool))]
-            for start in range(starts[number], size, length):
-                first, stop = max(0, start - self.reach), min(start + length, size)
-                values = panel.read(Spans(*np.array([[number], [first], [stop]])))[0]
-                parts.append(
-                    normal.judge(self.model, self.recipe, values, seconds[first:stop], stop - start)
-                )
-            yield Verdict(*map(np.concatenate, zip(*parts, strict=True)))
+            yield self.judge(panel, number, key, starts[number])[0]
+
+    def judge(
+        self, panel: Panel, number: int, key: str, start: int, recent: Recent | None = None
+    ) -> tuple[Verdict, Recent | None]:
+        """Judge one series from `start` on, a piece at a time. `recent` ends at `start`."""
+        normal, size = self.normals.get(key, self.normals[LONE]), panel.sizes[number]
+        expects = any(signal.expectation for signal in normal.signals.values())
+        seconds = self._seconds(panel, number) if expects else np.broadcast_to(np.nan, size)
+        length = _share(SCORED_STEPS, panel.n_channels)
+        parts = [Verdict(np.empty(0), np.empty(0, np.intp), np.empty(0, bool))]
+        for piece in range(start, size, length):
+            first, stop = max(0, piece - self.reach), min(piece + length, size)
+            values = panel.read(Spans(*np.array([[number], [first], [stop]])))[0]
+            stretch = normal.reader.read(
+                values, seconds[first:stop], self.model, self.recipe.bridge
+            )
+            verdict, recent = normal.judge(self.model, self.recipe, stretch, stop - piece, recent)
+            parts.append(verdict)
+        return Verdict(*map(np.concatenate, zip(*parts, strict=True))), recent
 
     def score(self, panel: Panel) -> np.ndarray:
         """Give a score for each of the input's rows, in its order; higher is stranger."""

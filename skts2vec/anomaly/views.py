@@ -1,6 +1,6 @@
 """Descriptions of each step's recent past, for each channel: by the encoder, and by windows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,10 +24,11 @@ class Stretch:
     inputs: np.ndarray  # (time, columns): the scaled channels, then their differences
     observed: np.ndarray  # (time, channels)
     seconds: np.ndarray  # (time,): the time on the wall, or NaN
-    embeddings: np.ndarray  # (the last steps, lanes, masks, width)
     context: int  # how many earlier steps an embedding sees
     lane_observed: np.ndarray  # (time, lanes)
     lane_present: np.ndarray  # observed, or in a bridged gap
+    # (the last steps, lanes, masks, width)
+    embeddings: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @property
     def z(self) -> np.ndarray:
@@ -58,21 +59,33 @@ def count_lanes(model: FittedModel) -> int:
     return columns // model.weights.config.input_dims
 
 
-def embed(model: FittedModel, recipe: Recipe, inputs: np.ndarray, n_rows: int) -> np.ndarray:
-    """Encode the steps that the scores of the last `n_rows` depend on, lane by lane."""
-    views = {view: back for view, back in recipe.backs.items() if view.is_encoded}
-    masks = (False, True) if any(view.kind == "masked" for view in views) else (False,)
+def with_embeddings(
+    stretch: Stretch,
+    model: FittedModel,
+    recipe: Recipe,
+    n_rows: int,
+    earlier: np.ndarray | None = None,
+) -> Stretch:
+    """Encode the last `n_rows`, and those that they look back on unless `earlier` holds them."""
+    kinds = {view.kind for view in recipe.backs if view.is_encoded}
+    if not kinds:
+        return stretch
+    masks = (False, True) if "masked" in kinds else (False,)
+    needed = n_rows + recipe.encoded_back * (earlier is None)
+    new = _embed(model, stretch.inputs, max(0, len(stretch.inputs) - needed), masks, recipe.width)
+    return replace(stretch, embeddings=new if earlier is None else np.concatenate([earlier, new]))
+
+
+def _embed(
+    model: FittedModel, inputs: np.ndarray, first: int, masks: tuple[bool, ...], width: int
+) -> np.ndarray:
     n_lanes, input_dims = count_lanes(model), model.weights.config.input_dims
-    needed = max((n_rows + back + view.steps - 1 for view, back in views.items()), default=0)
-    first = max(0, len(inputs) - needed)
-    shape = len(inputs) - first, n_lanes, len(masks), min(recipe.width, model.width)
-    out = np.empty(shape, np.float32)
-    if needed:
-        lanes = Panel.of([inputs[:, lane::n_lanes][:, :input_dims] for lane in range(n_lanes)])
-        spans = Spans(np.arange(n_lanes), np.full(n_lanes, first), lanes.sizes)
-        bare = replace(model, preparation=Preparation((), input_dims))
-        for lane, start, features in bare.causal_chunks(lanes, spans, masks):
-            out[start - first :][: len(features), lane] = features[..., : recipe.width]
+    out = np.empty((len(inputs) - first, n_lanes, len(masks), min(width, model.width)), np.float32)
+    lanes = Panel.of([inputs[:, lane::n_lanes][:, :input_dims] for lane in range(n_lanes)])
+    spans = Spans(np.arange(n_lanes), np.full(n_lanes, first), lanes.sizes)
+    bare = replace(model, preparation=Preparation((), input_dims))
+    for lane, start, features in bare.causal_chunks(lanes, spans, masks):
+        out[start - first :][: len(features), lane] = features[..., :width]
     return out
 
 
