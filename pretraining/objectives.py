@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy, hardtanh, one_hot, softplus
 
 from pretraining.recordings import draw_recording, plant_events
 from pretraining.shapes import log_uniform
-from pretraining.tasks import Family, draw_task
+from pretraining.tasks import draw_task
 from skts2vec.data.robust import fit_stages
 from skts2vec.data.views import Views
 from skts2vec.model.causal_plan import plan_streams, run_plan
@@ -63,13 +63,9 @@ class Episodes(nn.Module):
         self.log_penalties = nn.Parameter(torch.tensor([0.3, 0.2]).log())
         self.log_sharpness = nn.Parameter(torch.tensor([6.0, 6.0, 3.0]).log())
 
-    def forward(
-        self, encoder: Encoder, rng: Generator, family: Family | None = None
-    ) -> dict[str, Tensor]:
+    def forward(self, encoder: Encoder, rng: Generator) -> dict[str, Tensor]:
         length = int(rng.choice(list(LENGTHS), p=np.array(list(LENGTHS.values())) / 100))
-        X, y = draw_task(
-            rng, int(np.clip(3200 // length, 12 if length > 600 else 18, 60)), length, family
-        )
+        X, y = draw_task(rng, int(np.clip(3200 // length, 12 if length > 600 else 18, 60)), length)
         device = self.log_penalties.device
         x, labels = torch.from_numpy(prepared(rng, X)).to(device), torch.from_numpy(y).to(device)
         real = (~x[..., :1].isnan()).flip(1).cumsum(1).flip(1).clamp(max=1).float()

@@ -182,11 +182,9 @@ FAMILIES: dict[Family, float] = {
 }
 
 
-def draw_task(
-    rng: Generator, n: int, length: int, family: Family | None = None
-) -> tuple[np.ndarray, np.ndarray]:
+def draw_task(rng: Generator, n: int, length: int) -> tuple[np.ndarray, np.ndarray]:
     """Give `(series, time)`, dirtied as real data is, and labels. NaN is a gap or padding."""
-    family = family or list(FAMILIES)[rng.choice(len(FAMILIES), p=list(FAMILIES.values()))]
+    family = list(FAMILIES)[rng.choice(len(FAMILIES), p=list(FAMILIES.values()))]
     n_classes = int(log_uniform(rng, 2, n / 3 + 1))
     # In some tasks a class has two unlike kinds of member.
     n_groups = n_classes * (2 if rng.random() < 0.2 and n >= 6 * n_classes else 1)

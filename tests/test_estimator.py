@@ -83,7 +83,7 @@ def test_grid_search_is_the_same_in_parallel():
 @pytest.mark.parametrize("seed", [lambda: 3, lambda: np.random.RandomState(3)])
 def test_a_seed_gives_the_same_features_everywhere(backend, seed):
     X = noise(10, 2, 60)
-    model = TS2VecTransformer(max_iter=4, random_state=seed(), device="cpu")
+    model = TS2VecTransformer(max_iter=4, learning_rate=1e-3, random_state=seed(), device="cpu")
     fits = (joblib.delayed(clone(model).fit_transform)(X) for _ in range(2))
     expected = clone(model).fit_transform(X)
     for features in joblib.Parallel(2, backend=backend)(fits):
