@@ -208,7 +208,7 @@ def test_quantiles_are_in_order_and_keep_the_sign(history, last, signed):
     y = dated(signed([*history, last]), "QS")
     found = TS2VecForecaster().fit(y).predict_quantiles([1, 9], alpha=[1e-4, 0.1, 0.5, 0.6, 0.9999])
     assert np.isfinite(found).all(axis=None)
-    assert (np.diff(found, axis=1) >= -1e-9 * np.abs(found).max(axis=None)).all()
+    assert (np.diff(found, axis=1) >= 0).all()
     assert y.min() < 0 or (found >= 0).all(axis=None)
     assert y.min() <= 0 or (found > 0).all(axis=None)
 

@@ -58,7 +58,9 @@ class ForecastModel:
         for rows in batches(len(series), self.window + 4 * (n_steps + max(gaps))):
             corpus, late = Corpus.of(list(tails[rows])), np.array(gaps[rows])
             windows = corpus.windows(np.flatnonzero(corpus.after == 0), self.window)
-            quantiles = self.quantiles(windows, n_steps + late.max()) @ mixing
+            quantiles = self.quantiles(windows, n_steps + late.max())
+            median = quantiles[..., MEDIAN, None]  # apart, so that rounding cannot cross them
+            quantiles = median + (quantiles - median) @ mixing
             out[rows] = quantiles[np.arange(len(late))[:, None], late[:, None] + np.arange(n_steps)]
         return out
 
