@@ -141,6 +141,13 @@ def test_a_promotion_is_told_from_its_weekday(spoilt):
     assert np.abs(model.predict(X=X[364:]) - y[364:]).mean() < 3
 
 
+def test_a_rare_promotion_is_no_spike_but_a_mistyped_one_is():
+    X = pd.DataFrame({"promotion": 1.0 * np.isin(np.arange(400), [30, 111, 250, 333])})
+    y = 100 + 500 * X.promotion + noise(400)
+    X.iloc[70] = 3e5
+    assert TS2VecForecaster().fit(y, X).effects_.iloc[0, 0] == pytest.approx(500, abs=2)
+
+
 def test_a_product_that_was_never_promoted_borrows_the_effect():
     ys, Xs = zip(*(promoted_sales(seed, 70) for seed in range(6)), strict=True)
     ys, Xs = dict(zip("abcdef", ys, strict=True)), dict(zip("abcdef", Xs, strict=True))

@@ -72,8 +72,7 @@ def fit_effects(
 
 
 def _sound(X: np.ndarray) -> np.ndarray:
-    """Drop spikes, except from a variable that seldom moves: its events look just like them."""
-    return np.column_stack([without_spikes(x, flat_has_spikes=False) for x in X.T])
+    return np.column_stack([without_spikes(x, has_events=True) for x in X.T])
 
 
 def _filled(x: np.ndarray) -> np.ndarray:

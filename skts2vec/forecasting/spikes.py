@@ -11,17 +11,20 @@ FEWEST_VALUES = 10
 
 
 def without_spikes(
-    values: np.ndarray, seasons: tuple[int, ...] = (), flat_has_spikes: bool = True
+    values: np.ndarray, seasons: tuple[int, ...] = (), has_events: bool = False
 ) -> np.ndarray:
-    """Give `values` with NaN for each spike. A peak that comes back with a season is none."""
+    """Give `values` with NaN for each spike. A peak that comes back with a season is none.
+
+    If it `has_events`, as a promotion flag does, a spike must stand out from those too.
+    """
     places = np.flatnonzero(~np.isnan(values))
     if len(places) < FEWEST_VALUES:
         return values
     known = values[places]
     changes = np.abs(np.diff(known))
-    rank = max(FEWEST_ORDINARY, int(RARE * len(changes)))
-    limit = FAR * np.partition(changes, -rank)[-rank]
-    if changes.max() <= limit or not (limit or flat_has_spikes):
+    moves = changes[changes > 0] if has_events else changes
+    rank = max(FEWEST_ORDINARY, int(RARE * len(moves)))
+    if len(moves) < rank or changes.max() <= (limit := FAR * np.partition(moves, -rank)[-rank]):
         return values
     neighbourhood = int(np.clip(len(known) // 4 | 1, *NEIGHBOURHOODS))
     bumps = known - median_filter(known, neighbourhood, mode="mirror")
