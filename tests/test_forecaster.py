@@ -267,6 +267,13 @@ def test_the_default_encoder_leaves_input_and_global_state_alone():
         assert_close(old, new, 0)
 
 
+def test_nested_parameters_need_an_encoder():
+    model = TS2VecForecaster().set_params(transformer=None, transformer__context=9)
+    assert (model.transformer.context, model.transformer.max_iter) == (9, 0)
+    with pytest.raises(ValueError, match="transformer=None"):
+        TS2VecForecaster().set_params(transformer__context=9)
+
+
 def test_pretraining_is_seeded_and_suits_the_network():
     weights = pretrain(4)
     assert weights.shape == pretrained_weights().shape

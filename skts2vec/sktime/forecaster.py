@@ -26,12 +26,10 @@ from skts2vec.sktime.plain import from_plain, to_plain, with_freq
 from skts2vec.sktime.rows import require_sound_index
 from skts2vec.storage import stored
 from skts2vec.storage.files import PathLike
-from skts2vec.transformer import TS2VecTransformer, fit_wrapped
-
-STEPS_TO_INFER_FREQ = 200  # past a weekend, even in business hours
+from skts2vec.transformer import TS2VecTransformer, Wrapper, fit_wrapped
 
 
-class TS2VecForecaster(stored.Stored, BaseForecaster):
+class TS2VecForecaster(stored.Stored, Wrapper, BaseForecaster):
     """Forecast quantiles of one series or many, with one pretrained network for all.
 
     Each channel of each instance is a series of its own, and may have any length. The network
@@ -97,6 +95,18 @@ class TS2VecForecaster(stored.Stored, BaseForecaster):
         self.regressor = regressor
         self.random_state = random_state
         super().__init__()
+
+    @staticmethod
+    def default_transformer() -> TS2VecTransformer:
+        """Give the transformer that `transformer=None` stands for."""
+        return TS2VecTransformer(level="timestamp", context=63, max_iter=0)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those such as `transformer__context` need a transformer, or None."""
+        nested = [name for name in params if name.startswith("transformer__")]
+        if nested and params.get("transformer", self.transformer) == "drop":
+            raise ValueError(f"{nested[0]} needs an encoder. Set transformer=None with it.")
+        return super().set_params(**params)
 
     @property
     def seasons_(self) -> tuple[int, ...]:
@@ -164,12 +174,7 @@ class TS2VecForecaster(stored.Stored, BaseForecaster):
         futures = [] if fh is None else histories.futures(fh.to_pandas(), fh.is_relative)
         self._horizon = max((int(steps[-1]) for steps, _ in futures), default=None)
         self._train(histories)
-        self._freq = getattr(y.index, "freqstr", None)
-        if self._freq is None and isinstance(histories.ends, pd.DatetimeIndex):
-            steps = np.arange(STEPS_TO_INFER_FREQ if histories.grid.closed else 4)
-            self._freq = pd.DatetimeIndex(
-                histories.grid.times(steps, histories.ends), freq="infer"
-            ).freqstr
+        self._freq = getattr(y.index, "freqstr", None) or histories.freq()
         self._keep(histories)
         return self
 
@@ -212,7 +217,7 @@ class TS2VecForecaster(stored.Stored, BaseForecaster):
             regressor = clone(regressor).set_params(**dict.fromkeys(names, seed))
 
         def fit_encoder(windows: np.ndarray) -> FittedModel:
-            given = default_transformer() if self.transformer is None else self.transformer
+            given = self.default_transformer() if self.transformer is None else self.transformer
             settings = {"level": "timestamp", "layout": "channels_first", "standardize": False}
             return fit_wrapped(given, windows, seed, **settings).fitted_model()
 
@@ -278,10 +283,6 @@ class TS2VecForecaster(stored.Stored, BaseForecaster):
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
         """Give the settings for sktime's checks."""
         return [{}, {"transformer": tiny_transformer(context=4), "regressor": Ridge()}]
-
-
-def default_transformer() -> TS2VecTransformer:
-    return TS2VecTransformer(level="timestamp", context=63, max_iter=0)
 
 
 def _unexplained(histories: Histories, effects: list[Effect]) -> list[np.ndarray]:

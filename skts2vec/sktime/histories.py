@@ -13,6 +13,8 @@ from skts2vec.data.opening import DAY
 from skts2vec.data.times import zone_name
 from skts2vec.sktime.rows import Rows, name_of
 
+PAST_A_WEEKEND = 200  # steps, even of business hours
+
 Future = tuple[np.ndarray, pd.Index]  # steps after an instance's end, and their times
 
 
@@ -126,6 +128,13 @@ class Histories:
                 own = _written(own[:0], places - places.min(), own)
             series += list(own.T)
         return series
+
+    def freq(self) -> str | None:
+        """Give pandas' name for the step of dates, if it has one."""
+        if not isinstance(self.ends, pd.DatetimeIndex):
+            return None
+        steps = np.arange(PAST_A_WEEKEND if self.grid.closed else 4)
+        return pd.DatetimeIndex(self.grid.times(steps, self.ends), freq="infer").freqstr
 
     def index(self, labels: list[pd.Index]) -> pd.Index:
         """Put each instance's id before its labels, of which all have as many."""
