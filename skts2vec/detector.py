@@ -21,7 +21,6 @@ from skts2vec.anomaly.scorer import Scorer
 from skts2vec.core import conventions
 from skts2vec.core.limits import require_within_limits
 from skts2vec.data.panel import Panel
-from skts2vec.model.devices import check_device_name
 from skts2vec.storage import stored
 from skts2vec.storage.files import PathLike
 from skts2vec.transformer import TS2VecTransformer, Wrapper, fit_wrapped
@@ -30,7 +29,7 @@ from skts2vec.transformer import TS2VecTransformer, Wrapper, fit_wrapped
 BOUND = "method", "n_neighbors", "memory_size", "contamination"
 
 
-class TS2VecAnomalyDetector(stored.Stored, Wrapper, OutlierMixin, BaseEstimator):
+class TS2VecAnomalyDetector(Wrapper, OutlierMixin, BaseEstimator):
     """Score each timestamp by how unlike normal data it is, and list the incidents.
 
     Scores are causal. Each series of a panel, and each channel, is judged against its own past,
@@ -217,14 +216,6 @@ class TS2VecAnomalyDetector(stored.Stored, Wrapper, OutlierMixin, BaseEstimator)
         """Write the fitted detector to one safetensors file, atomically."""
         check_is_fitted(self)
         stored.save(self, path, **self._fitted_params_)
-
-    @classmethod
-    def load(cls, path: PathLike, device: str = "auto") -> Self:
-        """Read a file that `save` wrote. No code in it can run."""
-        check_device_name(device)
-        loaded = stored.load(cls, path)
-        loaded.transformer_.set_params(device=device)
-        return loaded
 
     @staticmethod
     def default_transformer() -> TS2VecTransformer:

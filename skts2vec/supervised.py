@@ -22,7 +22,6 @@ from skts2vec.heads.features import Features
 from skts2vec.heads.head import Head
 from skts2vec.heads.occlusion import explain_series
 from skts2vec.heads.ridge import EXACT_SIZE
-from skts2vec.model.devices import check_device_name
 from skts2vec.storage import stored
 from skts2vec.storage.files import PathLike
 from skts2vec.transformer import TS2VecTransformer, Wrapper, fit_wrapped, unwrap
@@ -30,7 +29,7 @@ from skts2vec.transformer import TS2VecTransformer, Wrapper, fit_wrapped, unwrap
 BATCH_SERIES, BATCH_VALUES = 512, 2**21
 
 
-class TS2VecPredictor(stored.Stored, Wrapper, BaseEstimator):
+class TS2VecPredictor(Wrapper, BaseEstimator):
     """Features of whole series, then a head. Subclasses say what the targets are."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -113,14 +112,6 @@ class TS2VecPredictor(stored.Stored, Wrapper, BaseEstimator):
         self._validate_params()
         self.transformer_.fitted_model()
         stored.save(self, path)
-
-    @classmethod
-    def load(cls, path: PathLike, device: str = "auto") -> Self:
-        """Read a file that `save` wrote. No code in it can run."""
-        check_device_name(device)
-        loaded = stored.load(cls, path)
-        loaded.transformer_.set_params(device=device)
-        return loaded
 
     def _encode_targets(
         self, y: Any, weights: np.ndarray

@@ -557,10 +557,19 @@ class TS2VecTransformer(
         return tags
 
 
-class Wrapper:
+class Wrapper(stored.Stored):
     """For estimators whose `transformer=None` stands for their `default_transformer()`."""
 
     transformer: Any
+    transformer_: TS2VecTransformer
+
+    @classmethod
+    def load(cls, path: PathLike, device: str = "auto") -> Self:
+        """Read a file that `save` wrote. No code in it can run."""
+        check_device_name(device)
+        loaded = stored.load(cls, path)
+        loaded.transformer_.set_params(device=device)
+        return loaded
 
     @staticmethod
     def default_transformer() -> TS2VecTransformer:

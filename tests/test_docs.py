@@ -34,7 +34,7 @@ def test_snippets_run(page):
 
 def test_the_demo(tmp_path, capsys):
     runpy.run_path(str(ROOT / "docs/examples/demo.py"))
-    assert re.search("accuracy.*mean error.*average precision", capsys.readouterr().out, re.DOTALL)
+    assert re.search("accuracy.*mean error.*events hold", capsys.readouterr().out, re.DOTALL)
     assert (tmp_path / "demo.png").stat().st_size > 10_000
 
 

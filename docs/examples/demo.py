@@ -5,7 +5,7 @@ from importlib.resources import files
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from sklearn.metrics import average_precision_score, mean_absolute_error
+from sklearn.metrics import mean_absolute_error
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sktime.datasets import load_airline, load_gunpoint
@@ -48,9 +48,12 @@ print("Finding anomalies in web traffic", flush=True)
 table = pd.read_csv(files("sktime.datasets") / "data" / "yahoo" / "yahoo.csv")
 traffic, labels = table["data"], table["label"]
 detector = TS2VecAnomalyDetector(random_state=0).fit(traffic[:400])
-found = average_precision_score(labels[400:], -detector.score_samples(traffic)[400:])
-jumps = average_precision_score(labels[400:], traffic.diff().abs()[400:])
-print(f"  average precision {found:.3f}; the size of each jump {jumps:.3f}\n")
+events, faults = detector.events(traffic), np.flatnonzero(labels)
+within = (events[["start"]].to_numpy() <= faults) & (faults <= events[["end"]].to_numpy())
+print(
+    f"  {len(events)} events hold {within.any(0).sum()} of the {len(faults)} labelled faults; "
+    f"{(~within.any(1)).sum()} hold none\n"
+)
 AnomalyDisplay.from_estimator(detector, traffic, ax=(axes["c"], axes["d"]))
 axes["c"].set_title("Web traffic: trained on the first 400 steps")
 
