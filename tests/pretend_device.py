@@ -80,6 +80,7 @@ def pretend_card():
     with (
         patch("skts2vec.core.fitting.resolve_device", resolve),
         patch("skts2vec.core.fitted.resolve_device", resolve),
+        patch("skts2vec.forecasting.model.resolve_device", resolve),
         Emulation(),
     ):
         yield

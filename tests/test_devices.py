@@ -50,6 +50,30 @@ def test_the_public_interface_on_another_device():
     assert run_python(code).split() == ["True", "True"]
 
 
+def test_the_other_estimators_on_another_device():
+    code = """
+        import pandas as pd
+        from skts2vec import TS2VecAnomalyDetector, TS2VecClassifier
+        from skts2vec.sktime import TS2VecForecaster
+        from tests.helpers import assert_close, noise, small, waves
+        from tests.pretend_device import counts, pretend_card
+
+        def results(device):
+            (X, y), recording = waves(), noise(150, 1)
+            yield TS2VecClassifier(small(device=device), random_state=0).fit(X, y).predict_proba(X)
+            inner = small(device=device, context=8)
+            yield TS2VecAnomalyDetector(inner).fit(recording).score_samples(recording[::-1])
+            yield TS2VecForecaster(inner).fit(pd.Series(noise(60))).predict([1, 2])
+
+        expected = list(results("cpu"))
+        with pretend_card():
+            for found, wanted in zip(results("cuda"), expected, strict=True):
+                assert_close(found, wanted, 0.02)
+                print(counts.pop("launches") > 100)
+    """
+    assert run_python(code).split() == ["True"] * 3
+
+
 @pytest.fixture
 def card(monkeypatch):
     def install(capability, builds):

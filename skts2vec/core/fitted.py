@@ -109,7 +109,7 @@ class FittedModel:
         """Start the encoder on its device, for series of up to `longest` steps."""
         config, device = self.weights.config, resolve_device(self.options.device)
         require_room_to_encode(config, min(longest, 2 * piece_length(config)), device)
-        return start_engine(self.weights, device)
+        return start_engine(self.weights, device, self.n_lanes)
 
     def pooled(self, panel: Panel, out: np.ndarray | None = None) -> np.ndarray:
         """Give one row for each series."""

@@ -11,6 +11,7 @@ import torch
 
 from skts2vec.data.arrays import Array
 from skts2vec.data.spans import PADDING_ALLOWANCE
+from skts2vec.inference.lanes import lane_share
 from skts2vec.model.devices import full_precision
 from skts2vec.model.layers import RowEncoder
 from skts2vec.model.network import split_missing
@@ -51,10 +52,11 @@ class FusedEngine(Engine):
     batch_rows = 2**11
     padding_allowance = PADDING_ALLOWANCE // 4
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, n_lanes: int = 1) -> None:
         from skts2vec.model.fused import FusedEncoder  # Numba takes a while to import
 
-        self.config, self.encoder = weights.config, FusedEncoder(weights)
+        self.config = weights.config
+        self.encoder = FusedEncoder(weights, lane_share(self.config.output_dims, n_lanes))
 
     def move(self, values: np.ndarray) -> Array:
         return values
@@ -63,8 +65,8 @@ class FusedEngine(Engine):
         return map_in_threads(work, tasks)
 
 
-def start_engine(weights: Weights, device: torch.device) -> Engine:
-    return FusedEngine(weights) if device.type == "cpu" else Engine(weights, device)
+def start_engine(weights: Weights, device: torch.device, n_lanes: int) -> Engine:
+    return FusedEngine(weights, n_lanes) if device.type == "cpu" else Engine(weights, device)
 
 
 def map_in_threads(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:

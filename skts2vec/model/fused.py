@@ -16,9 +16,12 @@ NO_ROWS, NO_VALUES = np.empty((0, 0), np.float32), np.empty(0, np.float32)
 class FusedEncoder:
     """Widths are padded with zeros to whole vectors. Threads may share one."""
 
-    def __init__(self, weights: Weights) -> None:
-        self.config = weights.config
-        self.layers = {name: _padded(*layer) for name, layer in weights.layers().items()}
+    def __init__(self, weights: Weights, n_outputs: int) -> None:
+        """Only the leading `n_outputs` features are computed."""
+        self.config, self.n_outputs, layers = weights.config, n_outputs, weights.layers()
+        for name in f"blocks.{self.config.depth}.conv2", f"blocks.{self.config.depth}.skip":
+            layers[name] = layers[name][0][..., :n_outputs], layers[name][1][:n_outputs]
+        self.layers = {name: _padded(*layer) for name, layer in layers.items()}
 
     def embed(self, values: np.ndarray, visible: np.ndarray) -> np.ndarray:
         taps, bias = self.layers["projection"]
@@ -40,18 +43,16 @@ class FusedEncoder:
             name, shift = f"blocks.{level}", 2**level * layout.batch
             is_last = level == self.config.depth
             if is_last:
-                taps, bias = self.layers[f"{name}.skip"]
-                second, middle = aligned(2, n_rows + 1, len(bias))
+                second, middle = aligned(2, n_rows + 1, len(self.layers[f"{name}.conv1"][1]))
                 second[-1] = 0
             convolve(
                 first, *self.layers[f"{name}.conv1"], shift, NO_ROWS, middle[:-1], second, valid
             )
             yield middle[kept, :width]
             if is_last:
-                convolve(h, taps, bias, 0, NO_ROWS, middle[:-1], NO_ROWS, NO_VALUES)
-                h, first = middle[:-1], NO_ROWS
+                h, first = self.add_tap(f"{name}.skip", 0, h, None, True, False), NO_ROWS
             convolve(second, *self.layers[f"{name}.conv2"], shift, h, h, first, valid)
-        yield h[kept, :width]
+        yield h[kept, : self.n_outputs]
 
     def gelu(self, x: np.ndarray) -> np.ndarray:
         out = aligned(*x.shape)
@@ -71,6 +72,8 @@ class FusedEncoder:
 
 
 def _padded(taps: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if spare := -len(bias) % WIDTH:
-        return np.pad(taps, ((0, 0), (0, 0), (0, spare))), np.pad(bias, (0, spare))
-    return taps, bias
+    if taps.flags.c_contiguous and not len(bias) % WIDTH:
+        return taps, bias
+    padded = aligned(*taps.shape[:2], len(bias) + -len(bias) % WIDTH)
+    padded[..., : len(bias)], padded[..., len(bias) :] = taps, 0
+    return padded, np.pad(bias, (0, -len(bias) % WIDTH))

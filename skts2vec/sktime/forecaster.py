@@ -29,7 +29,7 @@ from skts2vec.storage.files import PathLike
 from skts2vec.transformer import TS2VecTransformer, Wrapper, fit_wrapped
 
 
-class TS2VecForecaster(stored.Stored, Wrapper, BaseForecaster):
+class TS2VecForecaster(Wrapper, BaseForecaster):
     """Forecast quantiles of one series or many, with one pretrained network for all.
 
     Each channel of each instance is a series of its own, and may have any length. The network
