@@ -35,7 +35,9 @@ def write_example(path: str) -> str:
 
 
 path = sys.argv[1] if len(sys.argv) > 1 else write_example("sales.csv")
-table = pd.read_csv(path, parse_dates=["date"]).set_index(["product", "date"]).sort_index()
+table = pd.read_csv(path)
+table["date"] = pd.to_datetime(table.date, format="ISO8601")  # never guess day or month
+table = table.set_index(["product", "date"]).sort_index()
 dates = table.index.get_level_values("date")
 planned = dates > dates[table.sales.notna()].max()
 past, plan = table[~planned], table[planned]

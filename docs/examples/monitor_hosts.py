@@ -36,7 +36,9 @@ def simulate(path: str) -> str:
 
 
 path = sys.argv[1] if len(sys.argv) > 1 else simulate("metrics.csv")
-metrics = pd.read_csv(path, parse_dates=["time"]).set_index(["host", "time"])
+metrics = pd.read_csv(path)
+metrics["time"] = pd.to_datetime(metrics.time, format="ISO8601")  # never guess day or month
+metrics = metrics.set_index(["host", "time"])
 time, host = (metrics.index.get_level_values(name) for name in ("time", "host"))
 start = time.max().ceil("h") - WATCHED
 
