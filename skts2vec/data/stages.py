@@ -16,6 +16,7 @@ ROUNDING = 16 * np.finfo(np.float64).eps
 # the second, so that even 1e30 stays within what the encoder knows.
 KNEES = 5.0, 20.0
 FURTHEST = 1e36  # so that squares stay finite
+SPIKE = 1.6  # makes a glitch 3 to 5 times the roughness, as it goes from 10 spreads to 1e30
 MOVED = 4.0  # what a channel that was constant in `fit` reads when it moves
 
 
@@ -116,7 +117,7 @@ class Despike(Stage):
             return x
         before, after = _neighbours(x)
         lone = size > far * xp.clip(xp.maximum(xp.abs(before), xp.abs(after)), 1, None)
-        spike = like(self.roughness, x) * Compress()(x) / 2
+        spike = like(self.roughness, x) * SPIKE * xp.sign(x) * xp.log1p(Compress()(size))
         return xp.where(lone, (before + after) / 2 + spike, x)
 
 
