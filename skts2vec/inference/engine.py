@@ -49,7 +49,7 @@ class Engine:
 class FusedEngine(Engine):
     """The CPU's kernels. Each core takes whole batches, of a size that stays in its cache."""
 
-    batch_rows = 2**11
+    batch_rows = 2**12
     padding_allowance = PADDING_ALLOWANCE // 4
 
     def __init__(self, weights: Weights, n_lanes: int = 1) -> None:
