@@ -57,9 +57,12 @@ def transform(length: int, device: str) -> dict[str, float]:
     }
 
 
-def rich(length: int, device: str) -> dict[str, float]:
+def rich(length: int, device: str, rocket_channels: int) -> dict[str, float]:
     X = random_walks(TRANSFORMED_STEPS // length, length)
-    ours, rocket = TS2VecTransformer(pooling="rich", device=device).fit(X), minirocket(1).fit(X)
+    ours, rocket = (
+        TS2VecTransformer(pooling="rich", device=device).fit(X),
+        minirocket(rocket_channels).fit(X),
+    )
     rival, elapsed = seconds(lambda: rocket.transform(X), 3), seconds(lambda: ours.transform(X), 3)
     return {
         "rival": rival,
@@ -101,9 +104,9 @@ def main() -> None:
     results.measure(partial(machine_rate, device), work="machine")
     for length in LENGTHS:
         results.measure(partial(transform, length, device), work="transform", length=length)
-        results.measure(
-            partial(rich, length, device), work="rich, against MiniRocket", length=length
-        )
+        for channels, rival in (1, "MiniRocket"), (2, "MiniRocketMultivariate"):
+            run = partial(rich, length, device, channels)
+            results.measure(run, work=f"rich, against {rival}", length=length)
     results.measure(partial(causal, device), work="causal", length=RECORDING)
     for length, steps in zip(LENGTHS, args.steps, strict=True):
         row = results.measure(
