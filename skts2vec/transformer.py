@@ -435,10 +435,8 @@ class TS2VecTransformer(
     def _fit(self, X: Any, y: Any, start: Start) -> Self:
         level, resumed = self._level(X), isinstance(start, Fit)
         if resumed:
-            schema, panel = (
-                self.model_.schema,
-                self._read(self.fitted_model(), X, y=y, history=False),
-            )
+            schema = self.model_.schema
+            panel = self._read(self.fitted_model(), X, y=y, history=False)
         else:
             schema, panel = Schema.learn(X, y, level.name, self.layout)
         columns = conventions.seen_columns(self, panel, level.name, resumed)

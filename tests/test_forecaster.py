@@ -279,3 +279,11 @@ def test_pretraining_is_seeded_and_suits_the_network():
     assert weights.shape == pretrained_weights().shape
     assert np.isfinite(weights).all()
     assert_close(weights, pretrain(4), 0)
+
+
+@pytest.mark.parametrize("setting", [torch.inference_mode, lambda: torch.autocast("cpu")])
+def test_the_callers_torch_settings_change_nothing(setting):
+    y = pd.Series(np.sin(np.arange(700) / 3) + 0.1 * noise(700))
+    expected = TS2VecForecaster().fit(y).predict([1, 2])
+    with setting():
+        assert_close(TS2VecForecaster().fit(y).predict([1, 2]), expected, 0)

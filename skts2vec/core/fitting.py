@@ -96,29 +96,17 @@ def fit_model(
     # The paper draws series as they come. Adapting does not depend on their order.
     source = inputs[order] if progress.adapts else inputs
     n_steps, length, rate = _plan(settings, source, progress.adapts)
-    sections = training_sections(Spans.whole(source.lengths), length, settings.step.batch_size)
     # `encode` pools up to the length that the paper's schedule would have trained on.
-    reach = training_sections(
-        inputs.spans, _plan(settings, inputs, False)[1], settings.step.batch_size
-    )
-    progress = replace(progress, longest=max(progress.longest, int(reach.lengths.max())))
-
-    trainer = None
-    if n_steps:
-        device, step = resolve_device(settings.options.device), settings.step
-        batch_size = min(step.batch_size, len(sections))
-        require_room_to_train(model.weights.config, batch_size, int(sections.lengths.max()), device)
-        trainer = Trainer(
-            model.weights, progress, source, sections, step, settings.objectives, device
-        )
+    paper_sections = _sections(inputs, _plan(settings, inputs, adapts=False)[1], settings)
+    progress = replace(progress, longest=max(progress.longest, int(paper_sections.lengths.max())))
+    trainer = _trainer(Fit(model, progress), source, length, settings) if n_steps else None
 
     def result() -> Fit:
         weights, reached = (model.weights, progress) if trainer is None else trainer.result()
         if reached.adapts and not settings.keeps_checkpoint:
             reached = replace(reached, checkpoint=None)
-        return Fit(
-            settings.level.calibrate(replace(model, weights=weights), inputs[order]), reached
-        )
+        trained = replace(model, weights=weights)
+        return Fit(settings.level.calibrate(trained, inputs[order]), reached)
 
     with tqdm(total=n_steps, desc="TS2Vec", unit="step", disable=not settings.verbose) as bar:
         for _ in schedule(n_steps, result):
@@ -128,6 +116,18 @@ def fit_model(
                 bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
             bar.update()
     return result()
+
+
+def _sections(inputs: Inputs, length: int, settings: Settings) -> Spans:
+    return training_sections(Spans.whole(inputs.lengths), length, settings.step.batch_size)
+
+
+def _trainer(start: Fit, inputs: Inputs, length: int, settings: Settings) -> Trainer:
+    weights, sections = start.model.weights, _sections(inputs, length, settings)
+    device, step = resolve_device(settings.options.device), settings.step
+    batch_size = min(step.batch_size, len(sections))
+    require_room_to_train(weights.config, batch_size, int(sections.lengths.max()), device)
+    return Trainer(weights, start.progress, inputs, sections, step, settings.objectives, device)
 
 
 def _begin(

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from skts2vec.data.inputs import spread_evenly
 from skts2vec.forecasting.embedding import Embedding, FitEncoder
@@ -73,6 +74,7 @@ def _pretrained(
     return replace(model, weights=weights, embedding=embedding)
 
 
+@torch.inference_mode(False)  # whatever the caller is in
 def _adapted(
     model: ForecastModel, corpus: Corpus, horizon: int, n_steps: int, rng: np.random.Generator
 ) -> np.ndarray:
