@@ -49,8 +49,9 @@ def test_stored_arrays_equal_loaded_ones(monkeypatch, block_values, store, shape
 
 def test_a_memory_map_is_never_loaded_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(panel, "BLOCK_VALUES", 2**16)
-    X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", np.float32, (4000, 20, 100))
+    X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", np.float32, (8000, 20, 100))
     X[:] = noise(20, 100)
+    small(depth=0, max_iter=2).fit_transform(X[:8])  # so that no lazy import is counted
     tracemalloc.start()
     try:
         small(depth=0, max_iter=2).fit_transform(X)
