@@ -15,7 +15,7 @@ from skts2vec.model import layers
 from skts2vec.model.network import EncoderConfig
 from skts2vec.model.optimizer import AveragedAdamW
 from skts2vec.model.weights import plain_encoder
-from skts2vec.training import batches
+from skts2vec.training import batches, fused_passes
 from skts2vec.training.batches import build_batch, draw_crops, training_sections
 from skts2vec.training.objectives import Autograd, Contrastive
 from skts2vec.training.passes import TorchPasses
@@ -55,6 +55,7 @@ def test_a_step_is_autograd_on_the_plain_model(
 ):
     monkeypatch.setattr(batches, "PADDING_ALLOWANCE", allowance)
     monkeypatch.setattr(layers, "ROWS_PER_COLUMN", rows_per_column)
+    monkeypatch.setattr(fused_passes, "PAYING_WIDTH", 0)
     trainer = make_trainer(lengths, config=config, dropout=0.3)
     assert isinstance(trainer.passes, TorchPasses) == (config is CONFIG)
     crops = draw_crops(trainer.sections, 0, np.random.default_rng(seed))

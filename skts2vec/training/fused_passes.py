@@ -21,6 +21,7 @@ from skts2vec.training.passes import Backward
 # How a batch is split depends on its size alone, so that no sum depends on the threads.
 N_PARTS = 4
 FEWEST_PART_ROWS = 128
+PAYING_WIDTH = 64  # without AVX-512, torch's own products train faster
 
 Layers = dict[str, tuple[np.ndarray, np.ndarray]]
 
@@ -37,7 +38,8 @@ class FusedPasses:
 
     @staticmethod
     def suits(config: EncoderConfig) -> bool:
-        return not (config.hidden_dims % WIDTH or config.output_dims % WIDTH)
+        whole_vectors = not (config.hidden_dims % WIDTH or config.output_dims % WIDTH)
+        return whole_vectors and WIDTH >= PAYING_WIDTH
 
     def forward(self, views: Views, workspace: Workspace) -> tuple[Tensor, Backward]:
         layout, config = views.layout, self.config
