@@ -225,9 +225,9 @@ class TS2VecAnomalyDetector(Wrapper, OutlierMixin, BaseEstimator):
     def _scorer(self) -> Scorer:
         check_is_fitted(self)
         # So that `transformer_.set_params(device=...)` moves the detector too.
-        model, transformer = self.scorer_.model, self.transformer_
-        options = replace(model.options, device=transformer.device, layout=transformer.layout)
-        return replace(self.scorer_, model=replace(model, options=options))
+        own = self.transformer_
+        model = self.scorer_.model.with_options(device=own.device, layout=own.layout)
+        return replace(self.scorer_, model=model)
 
     def _read(self, scorer: Scorer, X: Any) -> Panel:
         schema, layout = scorer.model.schema, scorer.model.options.layout

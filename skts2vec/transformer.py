@@ -331,7 +331,7 @@ class TS2VecTransformer(
         """Start a live recording, whose `update` gives the causal rows of new points."""
         model = self.fitted_model()
         if not self._level().causal:  # it has no rows of timestamps to standardise by
-            model = replace(model, options=replace(model.options, standardize=False))
+            model = model.with_options(standardize=False)
         return FeatureStream(model)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

@@ -16,10 +16,9 @@ from skts2vec.anomaly.recipes import Recipe
 from skts2vec.anomaly.trend import Rates, find_trends
 from skts2vec.core.fitted import FittedModel
 from skts2vec.data.history import LONE, id_as_text
-from skts2vec.data.inputs import spread_evenly
 from skts2vec.data.panel import Panel
 from skts2vec.data.records import record
-from skts2vec.data.spans import Spans
+from skts2vec.data.spans import Spans, spread_evenly
 from skts2vec.data.times import as_stamps, kind_of, zone_name
 
 # A series with fewer steps is judged against all series. One that only its place in an array

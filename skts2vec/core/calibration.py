@@ -6,8 +6,8 @@ import numpy as np
 
 from skts2vec.core.fitted import CAUSAL, FittedModel, Scaler
 from skts2vec.data.arrays import Array, library
-from skts2vec.data.inputs import Inputs, spread_evenly
-from skts2vec.data.spans import Spans
+from skts2vec.data.inputs import Inputs
+from skts2vec.data.spans import Spans, spread_evenly
 from skts2vec.inference.pieces import Encoded, cut_series, encode_pieces
 from skts2vec.inference.pooling import SimplePooling
 from skts2vec.inference.rich import RichPooling
@@ -27,9 +27,7 @@ OUTPUT_SPREAD = 0.25
 def calibrate_series(model: FittedModel, inputs: Inputs) -> FittedModel:
     """Learn rich pooling's thresholds, and each pooling's scaler."""
     config, longest = model.weights.config, int(inputs.lengths.max())
-    full, small = (
-        _sample(inputs, config.input_dims, *size) for size in (FULL_SAMPLE, SMALL_SAMPLE)
-    )
+    full, small = (_sample(inputs, model.n_lanes, *size) for size in (FULL_SAMPLE, SMALL_SAMPLE))
     engine = model.engine(longest)
     model = replace(model, rich=RichPooling.fit(engine, small, longest))
     if not model.options.standardize:
@@ -37,17 +35,14 @@ def calibrate_series(model: FittedModel, inputs: Inputs) -> FittedModel:
 
     def summaries(batch: Encoded) -> Array:
         output = batch.output()
-        alike = (replace(batch, activations=iter([output])) for _ in SIMPLE_POOLINGS)
-        return library(output).stack(
-            [p.summarise(b) for p, b in zip(simple, alike, strict=True)], 1
-        )
+        return library(output).stack([pooling.reduce(output, batch) for pooling in simple], 1)
 
     simple = [SimplePooling(kind, model.width) for kind in SIMPLE_POOLINGS]
     for_rich, for_simple = (full, small) if model.options.pooling == "rich" else (small, full)
     found = encode_pieces(engine, for_simple, cut_series(config, for_simple), summaries)
     rows = np.concatenate([summary for _, summary in found])  # (series, lanes, poolings, width)
     scalers = {p.kind: fit_scaler(p.join(rows[:, :, n])) for n, p in enumerate(simple)}
-    raw = replace(model, options=replace(model.options, pooling="rich", standardize=False))
+    raw = model.with_options(pooling="rich", standardize=False)
     scalers["rich"] = fit_scaler(raw.pool(for_rich))
     return replace(
         model, scalers={k: Scaler(s.centre, s.spread / OUTPUT_SPREAD) for k, s in scalers.items()}
@@ -76,8 +71,8 @@ def fit_scaler(rows: np.ndarray) -> Scaler:
     return Scaler(centre, np.maximum(spread, least, dtype=np.float32))
 
 
-def _sample(inputs: Inputs, input_dims: int, n_steps: int, fewest: int) -> Inputs:
-    spans, n_lanes = inputs.spans, inputs.n_inputs // input_dims
+def _sample(inputs: Inputs, n_lanes: int, n_steps: int, fewest: int) -> Inputs:
+    spans = inputs.spans
     lengths = np.minimum(spans.lengths, max(SHORTEST_CROP, n_steps // n_lanes // fewest))
     count = int(np.clip(n_steps / n_lanes / lengths.mean(), fewest, MOST_SERIES))
     cropped = replace(inputs, spans=Spans(spans.series, spans.start, spans.start + lengths))

@@ -1,8 +1,8 @@
 """A fitted model, and everything that it computes from a `Panel`."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import field
-from typing import Any
+from dataclasses import field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from skts2vec.data.spans import Spans
 from skts2vec.data.survey import Survey
 from skts2vec.inference.causal import causal_features
 from skts2vec.inference.engine import Engine, start_engine
+from skts2vec.inference.lanes import count_lanes
 from skts2vec.inference.linear_path import LinearPath
 from skts2vec.inference.pieces import Chunk, cut_series, piece_length, timestamp_features
 from skts2vec.inference.pooling import Pooling, SimplePooling, pool_series
@@ -70,7 +71,7 @@ class FittedModel:
 
     @property
     def n_lanes(self) -> int:
-        return self.preparation.n_inputs // self.weights.config.input_dims
+        return count_lanes(self.preparation.n_inputs, self.weights.config)
 
     @property
     def context(self) -> int:
@@ -91,6 +92,9 @@ class FittedModel:
                 "fit TS2VecTransformer(init=that_path, max_iter=0, pooling='rich')."
             )
         return self.rich
+
+    def with_options(self, **changed: Any) -> Self:
+        return replace(self, options=replace(self.options, **changed))
 
     def scaler(self, output: str) -> Scaler | None:
         if self.options.standardize and output not in self.scalers:

@@ -26,9 +26,9 @@ from skts2vec.training.objectives import Contrastive, Objective
 from skts2vec.training.trainer import Progress, StepSettings, Trainer, random_weights
 
 PAPER_RATE = 1e-3
-# Trained weights are adapted gently: a step for so many timestamps, within bounds.
+# Trained weights are adapted gently: a step for so many values, within bounds.
 ADAPTING_RATE, ADAPTING_LENGTH = 2e-5, 128
-ADAPTING_STEPS, TIMESTAMPS_A_STEP = (4, 100), 10_000
+ADAPTING_STEPS, VALUES_A_STEP = (4, 100), 10_000
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,7 @@ def _plan(settings: Settings, inputs: Inputs, adapts: bool) -> tuple[int, int, f
     """Give the number of steps, the longest section and the learning rate."""
     n_values = int(inputs.lengths.sum()) * inputs.panel.n_channels
     if adapts:
-        n_steps = int(np.clip(n_values // TIMESTAMPS_A_STEP, *ADAPTING_STEPS))
+        n_steps = int(np.clip(n_values // VALUES_A_STEP, *ADAPTING_STEPS))
         length, rate = ADAPTING_LENGTH, ADAPTING_RATE
     else:
         n_steps = settings.level.paper_steps(n_values)

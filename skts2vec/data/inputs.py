@@ -8,7 +8,7 @@ import numpy as np
 from skts2vec.data.panel import Panel
 from skts2vec.data.records import record
 from skts2vec.data.robust import fit_stages
-from skts2vec.data.spans import PADDING_ALLOWANCE, Spans, similar_lengths
+from skts2vec.data.spans import PADDING_ALLOWANCE, Spans, similar_lengths, spread_evenly
 from skts2vec.data.stages import Differences, OwnScale, Stage, Standardize
 from skts2vec.data.survey import Survey, measure, read_staged
 from skts2vec.data.views import Views
@@ -118,10 +118,6 @@ def training_survey(panel: Panel) -> Survey:
     if not survey.observed.lengths.any():
         raise ValueError("X has no observed value to train on: everything is NaN or empty.")
     return survey
-
-
-def spread_evenly(items: np.ndarray, count: int) -> np.ndarray:
-    return items[np.linspace(0, len(items) - 1, min(count, len(items))).astype(np.intp)]
 
 
 def sample_values(panel: Panel, survey: Survey) -> np.ndarray:

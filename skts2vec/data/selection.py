@@ -13,18 +13,13 @@ def select(
 ) -> Panel:
     """`channels` must be sorted. Ids and times are dropped: the steps are on their grid already."""
     rows = np.arange(len(panel)) if rows is None else rows
-    names = panel.channel_names
-    if channels is None or len(channels) == panel.n_channels:
-        return Panel(
-            _Rows(panel.series, rows, None),
-            panel.sizes[rows],
-            panel.n_channels,
-            channel_names=names,
-        )
-    names = names and tuple(names[channel] for channel in channels)
-    return Panel(
-        _Rows(panel.series, rows, channels), panel.sizes[rows], len(channels), channel_names=names
-    )
+    names, n_channels = panel.channel_names, panel.n_channels
+    if channels is None or len(channels) == n_channels:
+        channels = None
+    else:
+        names, n_channels = names and tuple(names[channel] for channel in channels), len(channels)
+    series = _Rows(panel.series, rows, channels)
+    return Panel(series, panel.sizes[rows], n_channels, channel_names=names)
 
 
 @dataclass(frozen=True)

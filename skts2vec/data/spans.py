@@ -46,7 +46,7 @@ class Spans:
         if self.lengths.sum() <= size:
             return self[self.lengths > 0]
         _, runs = self.cut(min(run, size))
-        runs = runs[np.linspace(0, len(runs) - 1, int(size // runs.lengths.mean())).astype(np.intp)]
+        runs = runs[spread_evenly(np.arange(len(runs)), int(size // runs.lengths.mean()))]
         return runs[np.cumsum(runs.lengths) <= size]
 
 
@@ -62,6 +62,10 @@ class Source(Protocol):
 
     def read(self, spans: Spans) -> np.ndarray:
         """Give float32 `(time, spans, inputs)`; NaN is missing, or outside a span or series."""
+
+
+def spread_evenly(items: np.ndarray, count: int) -> np.ndarray:
+    return items[np.linspace(0, len(items) - 1, min(count, len(items))).astype(np.intp)]
 
 
 def enumerate_repeats(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

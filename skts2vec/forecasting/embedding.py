@@ -27,8 +27,7 @@ class Embedding:
         return replace(raw, scaler=fit_scaler(raw(windows)))
 
     def on(self, device: str) -> Self:
-        options = replace(self.model.options, device=device)
-        return replace(self, model=replace(self.model, options=options))
+        return replace(self, model=self.model.with_options(device=device))
 
     def __call__(self, windows: np.ndarray) -> np.ndarray:
         x = _scaled(windows[:, -1 - self.model.history :])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from skts2vec.data.inputs import spread_evenly
+from skts2vec.data.spans import spread_evenly
 from skts2vec.forecasting.embedding import Embedding, FitEncoder
 from skts2vec.forecasting.features import FARTHEST_STEP
 from skts2vec.forecasting.lags import MOST_LAGS, fit_lag_regressions

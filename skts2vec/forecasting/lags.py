@@ -8,8 +8,8 @@ from sklearn.base import clone
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
-from skts2vec.data.inputs import spread_evenly
 from skts2vec.data.records import record
+from skts2vec.data.spans import spread_evenly
 from skts2vec.forecasting.embedding import Embedding
 from skts2vec.forecasting.linear import fit_linear
 from skts2vec.forecasting.windows import Corpus, batches, centre_and_scale, held

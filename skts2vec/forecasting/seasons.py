@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
-from skts2vec.data.inputs import spread_evenly
+from skts2vec.data.spans import spread_evenly
 from skts2vec.forecasting.decomposition import less_phase_means, mean_of, split_gaps
 from skts2vec.forecasting.features import MOST_SEASONS
 

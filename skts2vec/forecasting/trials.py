@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from skts2vec.data.inputs import spread_evenly
+from skts2vec.data.spans import spread_evenly
 from skts2vec.forecasting.features import Features
 from skts2vec.forecasting.linear import band_edges
 from skts2vec.forecasting.model import Blend, ForecastModel

@@ -9,11 +9,12 @@ from skts2vec.core import parallel
 from skts2vec.core.calibration import fit_scaler
 from skts2vec.core.fitted import FittedModel, Options, Scaler
 from skts2vec.core.fitting import Settings, fit_model
-from skts2vec.data.inputs import Preparation, spread_evenly
+from skts2vec.data.inputs import Preparation
 from skts2vec.data.panel import Panel
 from skts2vec.data.records import record
 from skts2vec.data.schema import Schema
 from skts2vec.data.selection import select
+from skts2vec.data.spans import spread_evenly
 from skts2vec.data.survey import Survey
 from skts2vec.data.views import MOST_LANES
 from skts2vec.heads.examples import Examples

@@ -7,7 +7,7 @@ import numpy as np
 from skts2vec.data.arrays import Array, on_host
 from skts2vec.data.spans import Source, Spans, similar_lengths
 from skts2vec.inference.engine import Engine
-from skts2vec.inference.lanes import join_lanes, lane_groups, lane_share
+from skts2vec.inference.lanes import count_lanes, join_lanes, lane_groups, lane_share
 from skts2vec.inference.linear_path import LinearPath
 from skts2vec.inference.pieces import Chunk, unbatch
 from skts2vec.model.causal_plan import plan_streams, run_plan
@@ -27,7 +27,7 @@ def causal_features(
     Features are `(time, masks, width)`; a true mask hides each window's newest point.
     """
     config = engine.config
-    n_lanes, rows = source.n_inputs // config.input_dims, max(engine.batch_rows, 4 * context)
+    n_lanes, rows = count_lanes(source.n_inputs, config), max(engine.batch_rows, 4 * context)
     share = lane_share(config.output_dims, n_lanes)
     n_linear = linear.n_columns if linear else 0
     _, chunks = spans.cut(rows - context)

@@ -9,6 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from skts2vec.data.arrays import Array
+from skts2vec.model.network import EncoderConfig
+
+
+def count_lanes(n_inputs: int, config: EncoderConfig) -> int:
+    return n_inputs // config.input_dims
 
 
 def split_lanes(values: Array, input_dims: int) -> Array:

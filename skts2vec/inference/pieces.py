@@ -8,7 +8,7 @@ import numpy as np
 from skts2vec.data.arrays import Array, library, on_host
 from skts2vec.data.spans import Source, Spans, similar_lengths
 from skts2vec.inference.engine import Engine
-from skts2vec.inference.lanes import join_lanes, lane_groups, lane_share
+from skts2vec.inference.lanes import count_lanes, join_lanes, lane_groups, lane_share
 from skts2vec.model.layout import Layout
 from skts2vec.model.network import EncoderConfig
 
@@ -81,7 +81,7 @@ def _batches(engine: Engine, source: Source, pieces: Spans) -> Iterator[tuple[Sp
     """Yield pieces with the stretches they see: whole series together, the others alone."""
     lengths = source.lengths[pieces.series]
     is_whole = pieces.lengths == lengths
-    wholes, n_lanes = pieces[is_whole], source.n_inputs // engine.config.input_dims
+    wholes, n_lanes = pieces[is_whole], count_lanes(source.n_inputs, engine.config)
     rows, padding = engine.batch_rows // n_lanes, engine.padding_allowance // n_lanes
     for members in similar_lengths(wholes.lengths, rows, padding):
         batch = wholes[members]
@@ -118,7 +118,7 @@ def timestamp_features(
 ) -> Iterator[Chunk]:
     """Yield `(series, start, features)` for each piece, with features `(time, width)`."""
     width = engine.config.output_dims
-    share = lane_share(width, source.n_inputs // engine.config.input_dims)
+    share = lane_share(width, count_lanes(source.n_inputs, engine.config))
 
     def consume(batch: Encoded) -> Array:
         leading = batch.output()[..., :share].swapaxes(0, 1)

@@ -51,7 +51,9 @@ class SimplePooling:
         return np.arange(self.width) % n_lanes
 
     def summarise(self, batch: Encoded) -> Array:
-        output = batch.output()
+        return self.reduce(batch.output(), batch)
+
+    def reduce(self, output: Array, batch: Encoded) -> Array:
         if self.kind == "max":
             return library(output).amax(batch.filled(output, -np.inf), 0)
         return batch.mean(output) if self.kind == "mean" else batch.last(output)

@@ -16,6 +16,7 @@ from skts2vec.data.arrays import Array, library, like
 from skts2vec.data.records import record
 from skts2vec.data.spans import Source, Spans
 from skts2vec.inference.engine import Engine
+from skts2vec.inference.lanes import count_lanes
 from skts2vec.inference.pieces import Encoded, encode_pieces
 from skts2vec.inference.summary import (
     Levels,
@@ -63,7 +64,7 @@ class RichPooling:
         """Estimate each unit's quantiles. Blocks that reach past `longest` would add nothing."""
         config = engine.config
         n_blocks = max(1, min(config.depth, (longest - 1).bit_length()))
-        n_lanes = sample.n_inputs // config.input_dims
+        n_lanes = count_lanes(sample.n_inputs, config)
         n_rows = max(FEWEST_SAMPLED_ROWS, SAMPLED_ROWS // n_lanes)
         chosen = np.zeros((len(sample.lengths), sample.lengths.max()), bool)
         real = np.flatnonzero(np.arange(chosen.shape[1]) < sample.lengths[:, None])

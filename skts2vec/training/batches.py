@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from skts2vec.data.spans import PADDING_ALLOWANCE, Source, Spans, enumerate_repeats, similar_lengths
-from skts2vec.inference.lanes import split_lanes
+from skts2vec.inference.lanes import count_lanes, split_lanes
 from skts2vec.model.devices import on_device
 from skts2vec.model.layers import RowEncoder
 from skts2vec.model.layout import Layout
@@ -95,7 +95,7 @@ def build_batch(
     offsets = rng.integers(DROPOUT_POOL, size=(crops.parts[1].max(), 2, len(lengths)))
 
     # Series are told apart within one lane: between lanes that would be too easy.
-    lane = rng.integers(source.n_inputs // config.input_dims)
+    lane = rng.integers(count_lanes(source.n_inputs, config))
 
     # A CPU pays for every padded row; an accelerator pays for every pass.
     rows = len(lengths) * int(lengths.max())
